@@ -1,0 +1,1 @@
+//! The warehouse contract, and every strategy and materialization.

@@ -1,0 +1,3 @@
+//! dbt in Rust.
+
+fn main() {}

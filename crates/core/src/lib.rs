@@ -1,0 +1,1 @@
+//! What a dbt project is: its files, settings, nodes and artifacts.

@@ -1,0 +1,1 @@
+//! The DAG of a project: cycles, selection and what may run next.

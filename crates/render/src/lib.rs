@@ -1,0 +1,1 @@
+//! Both Jinja passes, the dbt context and the built-in macros.
