@@ -1,1 +1,27 @@
-//! What a dbt project is: its files, settings, nodes and artifacts.
+//! What a dbt project is: its files, settings, nodes and artifacts. No Jinja and no SQL.
+
+pub mod config;
+pub mod diagnostic;
+pub mod event;
+pub mod invocation;
+pub mod limits;
+pub mod manifest;
+pub mod node;
+pub mod relation;
+
+pub use config::Config;
+pub use diagnostic::{Diagnostic, Diagnostics};
+pub use event::{Event, Events};
+pub use invocation::Invocation;
+pub use manifest::Manifest;
+pub use node::{Node, NodeId, ResourceType};
+pub use relation::{Relation, RelationType};
+
+/// Free-form data: what YAML files, configs and vars hold.
+pub type Json = serde_json::Value;
+
+/// A mapping of free-form data that keeps its order.
+pub type JsonMap = serde_json::Map<String, Json>;
+
+/// The dbt Core release whose behaviour we follow, as templates and artifacts see it.
+pub const DBT_VERSION: &str = "1.12.8";

@@ -1,0 +1,82 @@
+//! What libraries have to say while they work. They print nothing; the binary decides what to show.
+
+use std::sync::Arc;
+
+use crate::{Diagnostic, NodeId};
+
+/// Something worth telling the user or the log.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Event {
+    /// Detail for the log file and `--debug`.
+    Debug(String),
+    /// A statement on its way to the warehouse.
+    Sql(String),
+    /// A template's `log(..., info=true)`.
+    Info(String),
+    /// A template's `print()`, which shows even under `--quiet`.
+    Print(String),
+    /// One of dbt's warnings, under the name that `--warn-error-options` knows it by.
+    Warning { name: &'static str, message: String },
+    /// One of our own notices, which never fail a run.
+    Notice(String),
+}
+
+/// Receives events from any thread.
+pub trait EventSink: Send + Sync {
+    fn emit(&self, node: Option<&NodeId>, event: Event);
+
+    /// Whether the user has asked for the warning of this name to be an error.
+    fn is_fatal(&self, _warning: &str) -> bool {
+        false
+    }
+}
+
+/// A cheap handle to the sink, which knows the node that its events are about.
+#[derive(Clone, Default)]
+pub struct Events {
+    sink: Option<Arc<dyn EventSink>>,
+    node: Option<NodeId>,
+}
+
+impl Events {
+    /// Sends events to `sink`. `Events::default()` drops them.
+    pub fn new(sink: Arc<dyn EventSink>) -> Self {
+        Self { sink: Some(sink), node: None }
+    }
+
+    /// The same sink, for events about one node.
+    #[must_use]
+    pub fn about(&self, node: &NodeId) -> Self {
+        Self { sink: self.sink.clone(), node: Some(node.clone()) }
+    }
+
+    pub fn emit(&self, event: Event) {
+        if let Some(sink) = &self.sink {
+            sink.emit(self.node.as_ref(), event);
+        }
+    }
+
+    pub fn debug(&self, message: impl Into<String>) {
+        self.emit(Event::Debug(message.into()));
+    }
+
+    pub fn notice(&self, message: impl Into<String>) {
+        self.emit(Event::Notice(message.into()));
+    }
+
+    /// Gives one of dbt's warnings, or fails with it under `--warn-error`.
+    pub fn warn(&self, name: &'static str, message: impl Into<String>) -> Result<(), Diagnostic> {
+        let message = message.into();
+        if self.sink.as_ref().is_some_and(|sink| sink.is_fatal(name)) {
+            return Err(Diagnostic::compilation(message).note(format!("The warning {name} is set to be an error.")));
+        }
+        self.emit(Event::Warning { name, message });
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Events {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Events").field("node", &self.node).finish_non_exhaustive()
+    }
+}
