@@ -1,5 +1,6 @@
 //! What a dbt project is: its files, settings, nodes and artifacts. No Jinja and no SQL.
 
+pub mod artifact;
 pub mod config;
 pub mod diagnostic;
 pub mod event;
@@ -8,6 +9,8 @@ pub mod limits;
 pub mod manifest;
 pub mod node;
 pub mod relation;
+pub mod run_results;
+pub mod secret;
 
 pub use config::Config;
 pub use diagnostic::{Diagnostic, Diagnostics};

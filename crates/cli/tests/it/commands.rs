@@ -1,0 +1,1 @@
+//! The commands themselves: their lines, exit codes and artifacts.

@@ -1,0 +1,5 @@
+//! Tests of the `dbt` binary. Each is a small story: files in, a command, rows out.
+
+mod support;
+
+mod commands;
