@@ -2,3 +2,27 @@
 
 /// The largest SQL, YAML or Markdown file.
 pub const FILE_BYTES: u64 = 64 << 20;
+
+/// How deep macros may call one another. Python's own limit stops dbt sooner.
+pub const MACRO_DEPTH: usize = 250;
+
+/// The work of one render with all its macros, in turns of a loop. dbt needs minutes for this much.
+pub const TEMPLATE_STEPS: usize = 50_000_000;
+
+/// The longest string that a template builds or puts out.
+pub const TEMPLATE_TEXT_BYTES: usize = 128 << 20;
+
+/// The most items in a list, dict or set that a template builds.
+pub const TEMPLATE_ITEMS: usize = 2_000_000;
+
+/// The most items in a `range`, as in Jinja's sandbox.
+pub const RANGE_ITEMS: usize = 100_000;
+
+/// How deep a template's tags and brackets may nest.
+pub const TEMPLATE_NESTING: usize = 100;
+
+/// The most operators, filters and `elif`s that may follow one another in a template.
+pub const TEMPLATE_CHAIN: usize = 1_000;
+
+/// How deep lists and dicts may nest when they are printed, compared or converted.
+pub const VALUE_DEPTH: usize = 200;

@@ -1,1 +1,3 @@
 //! Both Jinja passes, the dbt context and the built-in macros.
+
+pub mod jinja;

@@ -1,0 +1,124 @@
+//! The limits that turn an endless or enormous template into a quick error.
+//!
+//! A render and all the macros that it calls run on one thread, so the counters are the thread's own.
+
+use std::cell::Cell;
+
+use siltstone_core::limits;
+
+use super::Result;
+use super::error::fail;
+
+/// A macro call takes about as long as this many turns of a loop.
+const STEPS_PER_CALL: usize = 5;
+
+/// Copying this much text takes about as long as one turn of a loop.
+const BYTES_PER_STEP: usize = 512;
+
+/// Text that a list or a dict holds on to costs more, since it adds up in memory.
+const KEPT_BYTES_PER_STEP: usize = 48;
+
+thread_local! {
+    static STEPS: Cell<usize> = const { Cell::new(0) };
+    static CALLS: Cell<usize> = const { Cell::new(0) };
+    static NESTING: Cell<usize> = const { Cell::new(0) };
+    static WRITTEN: Cell<usize> = const { Cell::new(0) };
+}
+
+fn is_idle() -> bool {
+    CALLS.get() == 0 && NESTING.get() == 0
+}
+
+/// Counts work against the outermost render.
+pub(super) fn spend(steps: usize) -> Result<()> {
+    let spent = if is_idle() { 0 } else { STEPS.get().saturating_add(steps) };
+    STEPS.set(spent);
+    if spent > limits::TEMPLATE_STEPS {
+        let limit = limits::TEMPLATE_STEPS;
+        return Err(fail(format!("The template took more than {limit} steps. Look for a loop that never ends")));
+    }
+    Ok(())
+}
+
+/// Refuses a string that would be too long, before it is built.
+pub(super) fn check_text(bytes: usize) -> Result<()> {
+    if bytes > limits::TEMPLATE_TEXT_BYTES {
+        return Err(fail(format!("The template built more than {} MB of text", limits::TEMPLATE_TEXT_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+/// Pays for reading or building a string.
+pub(super) fn spend_text(bytes: usize) -> Result<()> {
+    check_text(bytes)?;
+    spend(bytes / BYTES_PER_STEP)
+}
+
+/// Pays for a string that goes into a list or a dict.
+pub(super) fn keep_text(bytes: usize) -> Result<()> {
+    spend(bytes / KEPT_BYTES_PER_STEP)
+}
+
+/// Refuses a list or a dict that would be too long.
+pub(super) fn check_items(items: usize) -> Result<()> {
+    if items > limits::TEMPLATE_ITEMS {
+        return Err(fail(format!("The template built a list or dict of more than {} items", limits::TEMPLATE_ITEMS)));
+    }
+    Ok(())
+}
+
+/// Pays for building a list or a dict.
+pub(super) fn spend_items(items: usize) -> Result<()> {
+    check_items(items)?;
+    spend(items / 4)
+}
+
+/// Counts text that the current template or macro puts out.
+pub(super) fn write(bytes: usize) -> Result<()> {
+    WRITTEN.set(WRITTEN.get() + bytes);
+    check_text(WRITTEN.get())?;
+    spend(bytes / BYTES_PER_STEP)
+}
+
+/// Takes back text that went into a variable and not into the output.
+pub(super) fn unwrite(bytes: usize) {
+    WRITTEN.set(WRITTEN.get().saturating_sub(bytes));
+}
+
+/// One template or macro in progress.
+pub(super) struct Call {
+    written_by_caller: usize,
+}
+
+impl Call {
+    pub(super) fn enter() -> Result<Self> {
+        spend(STEPS_PER_CALL)?;
+        if CALLS.get() >= limits::MACRO_DEPTH {
+            let limit = limits::MACRO_DEPTH;
+            return Err(fail(format!(
+                "Macro calls are nested over {limit} deep. Look for a recursion that never ends"
+            )));
+        }
+        CALLS.set(CALLS.get() + 1);
+        Ok(Self { written_by_caller: WRITTEN.replace(0) })
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        CALLS.set(CALLS.get() - 1);
+        WRITTEN.set(self.written_by_caller);
+    }
+}
+
+/// Runs `visit` one level further inside a value, as printing, comparing and converting do.
+pub(super) fn nested<T>(visit: impl FnOnce() -> Result<T>) -> Result<T> {
+    spend(1)?;
+    if NESTING.get() >= limits::VALUE_DEPTH {
+        return Err(fail(format!("A list or dict contains itself, or is nested over {} deep", limits::VALUE_DEPTH)));
+    }
+    NESTING.set(NESTING.get() + 1);
+    let result = visit();
+    NESTING.set(NESTING.get() - 1);
+    result
+}
