@@ -26,3 +26,9 @@ pub const TEMPLATE_CHAIN: usize = 1_000;
 
 /// How deep lists and dicts may nest when they are printed, compared or converted.
 pub const VALUE_DEPTH: usize = 200;
+
+/// The largest seed file.
+pub const SEED_BYTES: u64 = 1 << 30;
+
+/// How deep the selectors of `selectors.yml` may refer to each other.
+pub const SELECTOR_DEPTH: usize = 64;
