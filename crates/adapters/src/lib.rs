@@ -1,1 +1,32 @@
-//! The warehouse contract, and every strategy and materialization.
+//! The warehouse contract, and every strategy and materialization, written once.
+//!
+//! A warehouse crate implements [`Dialect`] (pure text), [`Connection`] (I/O) and the [`Driver`] that ties them to a
+//! profile, and exports an [`Adapter`]. Everything else here works through a [`Session`], and asks about
+//! [`Capabilities`] rather than about a warehouse's name.
+
+pub mod capabilities;
+mod catalog;
+pub mod column;
+pub mod connection;
+pub mod dialect;
+pub mod materialize;
+pub mod names;
+pub mod registry;
+pub mod session;
+pub mod strategy;
+pub mod table;
+pub mod templates;
+
+pub use capabilities::Capabilities;
+pub use column::{Column, Type};
+pub use connection::{Connection, Error, Listed, Response};
+pub use dialect::Dialect;
+pub use materialize::{Job, Outcome, materialize};
+pub use registry::{Adapter, Driver, Target, Warehouse};
+pub use session::Session;
+pub use strategy::Strategy;
+pub use table::{Table, Value};
+pub use templates::Templates;
+
+/// What everything above a [`Connection`] returns.
+pub type Result<T, E = siltstone_core::Diagnostic> = std::result::Result<T, E>;

@@ -1,0 +1,98 @@
+//! What a warehouse can do. Shared code branches on these, never on a warehouse's name.
+
+use siltstone_core::node::ConstraintType;
+use siltstone_core::relation::Quoting;
+
+use crate::Strategy;
+
+/// The facts about a warehouse that change the sequence of a materialization.
+#[derive(Debug, Clone)]
+pub struct Capabilities {
+    pub transactions: Transactions,
+    /// Whether a batch can be staged in a table that lives only as long as the connection.
+    pub temporary_tables: bool,
+    /// Whether `create or replace` swaps in a new table or view in one step, whatever its columns.
+    pub create_or_replace: bool,
+    /// Whether [`Connection::lock`](crate::Connection::lock) makes overlapping runs of a model take turns.
+    pub locks: bool,
+    pub grants: bool,
+    /// Whether a subquery in `from` must be given a name.
+    pub subquery_needs_alias: bool,
+    pub case: Case,
+    /// The parts of a name that are quoted unless the project says otherwise.
+    pub quoting: Quoting,
+    /// The longest identifier, in bytes.
+    pub max_name_bytes: usize,
+    /// The built-in strategies that the dialect can write.
+    pub strategies: &'static [Strategy],
+    pub default_strategy: Strategy,
+    /// Constraints that the warehouse checks.
+    pub enforced_constraints: &'static [ConstraintType],
+    /// Constraints that it records but never checks.
+    pub recorded_constraints: &'static [ConstraintType],
+}
+
+/// How much a rollback undoes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transactions {
+    /// Changes to rows and to the catalog alike.
+    Full,
+    /// Changes to rows. DDL commits whatever is open.
+    RowsOnly,
+    /// Nothing: only a single statement is all or nothing.
+    None,
+}
+
+/// How a warehouse treats letter case in names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Case {
+    /// Case never matters, even in quotes.
+    Insensitive,
+    /// A bare name means its lower-case form, and a quoted one is exact.
+    Lower,
+    /// A bare name means its upper-case form, and a quoted one is exact.
+    Upper,
+    /// Relations' names are exact, quoted or not. Case never matters in columns' names.
+    ExactRelations,
+}
+
+impl Case {
+    /// The form in which a part of a relation's name compares equal to the catalog's.
+    pub fn fold(self, name: &str, quoted: bool) -> String {
+        match (self, quoted) {
+            (Self::Insensitive, _) | (Self::Lower, false) => name.to_ascii_lowercase(),
+            (Self::Upper, false) => name.to_ascii_uppercase(),
+            (Self::ExactRelations, _) | (Self::Lower | Self::Upper, true) => name.to_owned(),
+        }
+    }
+
+    /// The same, for a column's name.
+    pub fn fold_column(self, name: &str, quoted: bool) -> String {
+        if self == Self::ExactRelations { name.to_ascii_lowercase() } else { self.fold(name, quoted) }
+    }
+}
+
+impl Capabilities {
+    /// A transactional database that follows the SQL standard. A warehouse states how it differs.
+    pub const STANDARD: Self = Self {
+        transactions: Transactions::Full,
+        temporary_tables: true,
+        create_or_replace: false,
+        locks: false,
+        grants: true,
+        subquery_needs_alias: true,
+        case: Case::Lower,
+        quoting: Quoting::ALL,
+        max_name_bytes: 255,
+        strategies: &[Strategy::Append, Strategy::DeleteInsert, Strategy::Merge, Strategy::Microbatch],
+        default_strategy: Strategy::DeleteInsert,
+        enforced_constraints: &[
+            ConstraintType::Check,
+            ConstraintType::NotNull,
+            ConstraintType::Unique,
+            ConstraintType::PrimaryKey,
+            ConstraintType::ForeignKey,
+        ],
+        recorded_constraints: &[],
+    };
+}

@@ -1,0 +1,152 @@
+//! The I/O half of the contract: one open connection to a warehouse.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use siltstone_core::{Diagnostic, JsonMap, Relation, RelationType};
+
+use crate::{Column, Table};
+
+/// One connection, in autocommit until it is sent `begin`. Only a [`Session`](crate::Session) calls it.
+pub trait Connection: Send {
+    /// Runs one statement or a script, and tells what its last statement did.
+    fn execute(&mut self, sql: &str) -> Result<Response, Error>;
+
+    /// The same, with the last statement's rows, `limit` at most.
+    fn query(&mut self, sql: &str, limit: Option<usize>) -> Result<(Response, Table), Error>;
+
+    /// The names of a database's schemas.
+    fn schemas(&mut self, database: Option<&str>) -> Result<Vec<String>, Error>;
+
+    /// What a schema holds: nothing, if it does not exist.
+    fn relations(&mut self, schema: &Relation) -> Result<Vec<Listed>, Error>;
+
+    /// A relation's columns in order: none, if it does not exist.
+    fn columns(&mut self, relation: &Relation) -> Result<Vec<Column>, Error>;
+
+    /// The columns that a query would return, without running it.
+    fn describe(&mut self, sql: &str) -> Result<Vec<Column>, Error>;
+
+    /// Adds rows to a table in bulk. The cells are bound or streamed, never pasted into SQL.
+    fn load(&mut self, table: &Relation, rows: &Rows) -> Result<(), Error>;
+
+    /// A handle with which another thread stops the running statement.
+    fn canceller(&self) -> Canceller;
+
+    /// What would stop a relation from being dropped, in the order in which to drop it.
+    fn dependents(&mut self, _relation: &Relation) -> Result<Vec<Dependent>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// Who may do what with a relation, its owner aside.
+    fn grants(&mut self, _relation: &Relation) -> Result<Vec<Grant>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// Takes the relation's lock until [`unlock`](Self::unlock), or fails with [`Error::Busy`] if another run has it.
+    fn lock(&mut self, _relation: &Relation) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Gives up every lock.
+    fn unlock(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// Stops the statement that a connection is running, if any.
+pub type Canceller = Arc<dyn Fn() + Send + Sync>;
+
+/// Why a connection could not do what it was asked. No variant holds a secret.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// There is no connection to be had.
+    #[error("{cause}")]
+    Connect { cause: String, hint: Option<String> },
+    /// Another run holds what is needed, so the session waits and asks again.
+    #[error("{0}")]
+    Busy(String),
+    /// The connection broke, and its transaction with it. The session opens another for the next node.
+    #[error("The connection was lost: {0}")]
+    Lost(String),
+    /// The warehouse refused a statement.
+    #[error("{0}")]
+    Statement(String),
+    #[error("The statement was cancelled")]
+    Cancelled,
+}
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Connect { cause, hint: Some(hint) } => Self::database(cause).hint(hint),
+            Error::Cancelled => Self::runtime(error),
+            _ => Self::database(error),
+        }
+    }
+}
+
+/// dbt's `adapter_response`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Response {
+    #[serde(rename = "_message")]
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows_affected: Option<u64>,
+    /// How many of a merge's rows were new, where the warehouse tells.
+    #[serde(skip)]
+    pub rows_inserted: Option<u64>,
+    /// A warehouse's own facts, such as `bytes_billed`.
+    #[serde(flatten)]
+    pub extra: JsonMap,
+}
+
+impl Response {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+}
+
+/// A relation that exists.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listed {
+    /// Its identifier, as the catalog spells it.
+    pub name: String,
+    pub kind: RelationType,
+    /// False where it is certain that [`Connection::dependents`] would find nothing.
+    pub may_have_dependents: bool,
+}
+
+/// Something that is bound to a relation, and must step aside while the relation is replaced.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Dependent {
+    /// How a message names it.
+    pub name: String,
+    pub drop: Vec<String>,
+    pub restore: Vec<String>,
+}
+
+/// One privilege of one user or role.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Grant {
+    pub privilege: String,
+    pub grantee: String,
+}
+
+/// Rows on their way into a table.
+pub struct Rows<'a> {
+    /// Every column of the table, in order.
+    pub columns: &'a [Column],
+    pub count: usize,
+    /// The cell at a row and a column, as text that SQL's `cast` reads as the column's type. `None` is NULL.
+    pub cell: &'a (dyn Fn(usize, usize) -> Option<&'a str> + Sync),
+}
+
+impl<'a> Rows<'a> {
+    /// The cells of one row.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = Option<&'a str>> {
+        (0..self.columns.len()).map(move |column| (self.cell)(row, column))
+    }
+}

@@ -1,0 +1,244 @@
+//! The text half of the contract: how a warehouse spells SQL. The defaults are standard SQL.
+
+use itertools::Itertools;
+use siltstone_core::{Config, Diagnostic, Node, Relation, RelationType};
+
+use crate::connection::Grant;
+use crate::strategy::{self, Load, Statement};
+use crate::{Capabilities, Column, Result, Type};
+
+/// Pure functions from what is wanted to the SQL for it.
+pub trait Dialect: Send + Sync {
+    /// dbt's name for the adapter: a profile's `type`, and the prefix that `dispatch` looks for.
+    fn name(&self) -> &'static str;
+
+    fn capabilities(&self) -> &Capabilities;
+
+    /// Jinja source of the warehouse's own cross-database macros, such as `duckdb__dateadd`.
+    fn macros(&self) -> &'static str {
+        ""
+    }
+
+    /// An identifier in quotes.
+    fn quote(&self, name: &str) -> String {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+
+    /// A string literal.
+    fn literal(&self, text: &str) -> String {
+        format!("'{}'", text.replace('\'', "''"))
+    }
+
+    /// A relation's name, with each part quoted as the relation asks.
+    fn render(&self, relation: &Relation) -> String {
+        let quoting = relation.quoting;
+        [(&relation.database, quoting.database), (&relation.schema, quoting.schema)]
+            .into_iter()
+            .chain([(&relation.identifier, quoting.identifier)])
+            .filter_map(|(part, quoted)| part.as_ref().map(|part| if quoted { self.quote(part) } else { part.clone() }))
+            .join(".")
+    }
+
+    /// What to read in place of a source's name, for a source that is not a relation.
+    fn source_location(&self, _source: &Node) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// What one of the warehouse's type names means.
+    fn classify(&self, data_type: &str) -> Type {
+        Type::parse(data_type)
+    }
+
+    /// The warehouse's name for a type.
+    fn type_name(&self, data_type: Type) -> String {
+        standard_type_name(data_type)
+    }
+
+    /// `api.Column.translate_type`: the type that a label such as `STRING` stands for.
+    fn translate_type<'a>(&self, label: &'a str) -> &'a str {
+        if label.eq_ignore_ascii_case("string") { "TEXT" } else { label }
+    }
+
+    /// A comparison in which NULL equals NULL. It is a join condition, so the planner must be able to hash it.
+    fn null_safe_equal(&self, left: &str, right: &str) -> String {
+        format!("{left} is not distinct from {right}")
+    }
+
+    /// A cast that gives NULL for a value that does not fit, where the warehouse has one.
+    fn try_cast(&self, value: &str, data_type: &str) -> String {
+        format!("cast({value} as {data_type})")
+    }
+
+    fn create_schema(&self, schema: &Relation) -> String {
+        format!("create schema if not exists {}", self.render(schema))
+    }
+
+    fn drop_schema(&self, schema: &Relation) -> String {
+        format!("drop schema if exists {} cascade", self.render(schema))
+    }
+
+    /// The statements that make a table. With [`Create::OrReplace`] there is either a query or a list of columns.
+    fn create_table(&self, table: &NewTable) -> Result<Vec<String>> {
+        Ok(table.statements(self, "table", ""))
+    }
+
+    fn create_view(&self, view: &NewView) -> Result<String> {
+        Ok(format!("{} view {} as (\n{}\n)", view.create.verb(), self.render(view.relation), view.sql))
+    }
+
+    /// The statements that follow a new table, such as those for its `indexes`.
+    fn after_create(&self, _table: &Relation, _config: &Config) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Drops a relation if it exists, and nothing else with it.
+    fn drop_relation(&self, relation: &Relation, kind: RelationType) -> String {
+        format!("drop {} if exists {}", keyword(kind), self.render(relation))
+    }
+
+    /// Renames a relation within its schema.
+    fn rename(&self, from: &Relation, to: &Relation, kind: RelationType) -> String {
+        let name = self.render(&crate::names::unqualified(to));
+        format!("alter {} {} rename to {name}", keyword(kind), self.render(from))
+    }
+
+    fn alter(&self, table: &Relation, change: &Alter) -> Vec<String> {
+        let action = match change {
+            Alter::Add(column) => format!("add column {} {}", self.quote(&column.name), column.data_type),
+            Alter::Drop(column) => format!("drop column {}", self.quote(&column.name)),
+            Alter::Retype(column) => {
+                format!("alter column {} set data type {}", self.quote(&column.name), column.data_type)
+            }
+        };
+        vec![format!("alter table {} {action}", self.render(table))]
+    }
+
+    /// The statements that move a staged batch into its table. Without transactions, only one of them may write.
+    fn load(&self, load: &Load) -> Result<Vec<Statement>> {
+        strategy::standard(self, load)
+    }
+
+    /// Stores the description of a relation or, given its name, of one column.
+    fn comment(&self, relation: &Relation, kind: RelationType, column: Option<&str>, text: &str) -> String {
+        let (relation, text) = (self.render(relation), self.literal(text));
+        match column {
+            Some(column) => format!("comment on column {relation}.{} is {text}", self.quote(column)),
+            None => format!("comment on {} {relation} is {text}", keyword(kind)),
+        }
+    }
+
+    fn grant(&self, relation: &Relation, _kind: RelationType, grant: &Grant) -> String {
+        format!("grant {} on {} to {}", grant.privilege, self.render(relation), grant.grantee)
+    }
+
+    /// Takes back a grant that [`Connection::grants`](crate::Connection::grants) listed.
+    fn revoke(&self, relation: &Relation, _kind: RelationType, grant: &Grant) -> String {
+        format!("revoke {} on {} from {}", grant.privilege, self.render(relation), self.quote(&grant.grantee))
+    }
+}
+
+/// How a relation comes to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Create {
+    New,
+    OrReplace,
+    /// A table that ends with the connection.
+    Temporary,
+}
+
+impl Create {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::New => "create",
+            Self::OrReplace => "create or replace",
+            Self::Temporary => "create temporary",
+        }
+    }
+}
+
+/// A table to make: from a query, from a list of columns, or from both under a contract.
+#[derive(Debug, Clone, Copy)]
+pub struct NewTable<'a> {
+    pub relation: &'a Relation,
+    pub create: Create,
+    pub sql: Option<&'a str>,
+    pub definition: Option<&'a Definition>,
+    /// The node's settings, for those of the warehouse's own. A staging table has none.
+    pub config: &'a Config,
+}
+
+/// The columns and constraints of a table, as SQL.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Definition {
+    /// Each column's name.
+    pub names: Vec<String>,
+    /// What goes in the parentheses: each column with its type and constraints, then the table's constraints.
+    pub items: Vec<String>,
+}
+
+impl NewTable<'_> {
+    /// The standard statements. `noun` is `table` or the like, and `options` come just before the query.
+    pub fn statements<D: Dialect + ?Sized>(&self, dialect: &D, noun: &str, options: &str) -> Vec<String> {
+        let name = dialect.render(self.relation);
+        let create = format!("{} {noun} {name}", self.create.verb());
+        let options = if options.is_empty() { String::new() } else { format!(" {options}") };
+        let Some(definition) = self.definition else {
+            return vec![format!("{create}{options} as (\n{}\n)", self.sql.unwrap_or_default())];
+        };
+        let create = format!("{create} (\n  {}\n){options}", definition.items.join(",\n  "));
+        let names = definition.names.join(", ");
+        let fill = |sql| format!("insert into {name} ({names}) (\nselect {names} from (\n{sql}\n) as model_subq\n)");
+        [create].into_iter().chain(self.sql.map(fill)).collect()
+    }
+}
+
+/// A view to make.
+#[derive(Debug, Clone, Copy)]
+pub struct NewView<'a> {
+    pub relation: &'a Relation,
+    pub create: Create,
+    pub sql: &'a str,
+    pub config: &'a Config,
+}
+
+/// A change to one column of a table.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Alter {
+    Add(Column),
+    Drop(Column),
+    /// The column, with its new type.
+    Retype(Column),
+}
+
+/// SQL's word for a kind of relation.
+pub fn keyword(kind: RelationType) -> &'static str {
+    match kind {
+        RelationType::Table | RelationType::External => "table",
+        RelationType::View | RelationType::Cte => "view",
+        RelationType::MaterializedView => "materialized view",
+    }
+}
+
+/// The default of [`Dialect::type_name`], for a dialect that spells only some types differently.
+pub fn standard_type_name(data_type: Type) -> String {
+    match data_type {
+        Type::Boolean => "boolean".into(),
+        Type::Integer { .. } if Type::INTEGER.holds(data_type) => "integer".into(),
+        Type::Integer { .. } if Type::BIGINT.holds(data_type) => "bigint".into(),
+        Type::Integer { .. } => "decimal(38,0)".into(),
+        Type::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
+        Type::Numeric => "numeric".into(),
+        Type::Float { .. } => "double precision".into(),
+        Type::Text { length: Some(length) } => format!("varchar({length})"),
+        Type::Text { length: None } | Type::Nested | Type::Other => "text".into(),
+        Type::Date => "date".into(),
+        Type::Time { .. } => "time".into(),
+        Type::Timestamp { zoned: false, .. } => "timestamp".into(),
+        Type::Timestamp { zoned: true, .. } => "timestamp with time zone".into(),
+    }
+}
+
+/// The error for something that a warehouse does not have.
+pub fn unsupported<D: Dialect + ?Sized>(dialect: &D, what: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::compilation(format!("{what} is not supported on {}", dialect.name()))
+}

@@ -1,0 +1,29 @@
+//! The built-in materializations. Each is a sequence of steps that holds on every warehouse.
+
+mod job;
+mod outcome;
+
+pub use job::Job;
+pub use outcome::{Action, Outcome, Rebuild, TestResult, TestStatus};
+use siltstone_core::Diagnostic;
+
+use crate::{Result, Warehouse};
+
+/// Builds a node, or runs a test.
+pub type Materialization = fn(&Job) -> Result<Outcome>;
+
+/// The materialization of this name, if it is built in or the warehouse has it.
+pub fn find(warehouse: &Warehouse, name: &str) -> Option<Materialization> {
+    warehouse.driver().materialization(name)
+}
+
+/// Runs the node's materialization. If it fails, what it did is rolled back.
+pub fn materialize(job: &Job) -> Result<Outcome> {
+    let name = job.node.materialized();
+    let Some(materialization) = find(job.session.warehouse(), name) else {
+        let adapter = job.dialect().name();
+        return Err(Diagnostic::compilation(format!("No materialization '{name}' was found for adapter {adapter}!"))
+            .did_you_mean(name, ["view", "table", "incremental", "ephemeral"]));
+    };
+    materialization(job).inspect_err(|_| job.session.rollback())
+}

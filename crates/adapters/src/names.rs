@@ -1,0 +1,73 @@
+//! Names of scratch relations, and the reading of names that users write.
+
+use sha2::{Digest, Sha256};
+use siltstone_core::Relation;
+use siltstone_core::relation::Quoting;
+
+use crate::capabilities::Case;
+use crate::{Column, Dialect};
+
+/// A relation beside `target` for work in progress. Its name is the same on every run, so that a run finds what an
+/// interrupted one left. A name that would be too long is cut and given a hash, so that two never collide.
+pub fn scratch(dialect: &dyn Dialect, target: &Relation, suffix: &str) -> Relation {
+    let (name, room) = (target.name(), dialect.capabilities().max_name_bytes);
+    if name.len() + suffix.len() <= room {
+        return target.sibling(format!("{name}{suffix}"));
+    }
+    let hash = short_hash(name);
+    let kept = name.floor_char_boundary(room.saturating_sub(suffix.len() + hash.len() + 1));
+    target.sibling(format!("{}_{hash}{suffix}", &name[..kept]))
+}
+
+/// Twelve hex digits that stand for a text.
+pub fn short_hash(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..6])
+}
+
+/// A relation's identifier alone, as a temporary table or the new name in a `rename` is written.
+pub fn unqualified(relation: &Relation) -> Relation {
+    Relation { database: None, schema: None, ..relation.clone() }
+}
+
+/// The relation that a catalog lists under `name` in `schema`.
+pub fn listed(schema: &Relation, name: &str) -> Relation {
+    Relation { quoting: Quoting { identifier: true, ..schema.quoting }, ..schema.sibling(name) }
+}
+
+/// The name in `written`, and whether it was in quotes. `None` for anything but one identifier.
+pub fn identifier(written: &str) -> Option<(String, bool)> {
+    let written = written.trim();
+    for quote in ['"', '`'] {
+        if let Some(inner) = written.strip_prefix(quote).and_then(|rest| rest.strip_suffix(quote)) {
+            let doubled = format!("{quote}{quote}");
+            let is_one = !inner.replace(&doubled, "").contains(quote);
+            return is_one.then(|| (inner.replace(&doubled, &quote.to_string()), true));
+        }
+    }
+    let is_bare = written.starts_with(|first: char| !first.is_ascii_digit()) && written.chars().all(is_name_char);
+    is_bare.then(|| (written.to_owned(), false))
+}
+
+/// The column that a name means. One that matches as written is taken even if the warehouse would want it quoted.
+pub fn find_column<'a>(case: Case, columns: &'a [Column], name: &str, quoted: bool) -> Option<&'a Column> {
+    let wanted = case.fold_column(name, quoted);
+    let folded = columns.iter().find(|column| case.fold_column(&column.name, true) == wanted);
+    folded.or_else(|| columns.iter().find(|column| column.name == name))
+}
+
+/// Whether SQL holds `name`, which may have dots, as a whole word in any case or quoting.
+pub fn mentions(sql: &str, name: &str) -> bool {
+    let plain = |text: &str| text.replace(['"', '`'], "").to_lowercase();
+    let (sql, name) = (plain(sql), plain(name));
+    sql.match_indices(&name)
+        .any(|(at, _)| !sql[..at].ends_with(is_name_char) && !sql[at + name.len()..].starts_with(is_name_char))
+}
+
+/// Whether SQL names a relation by its schema and identifier.
+pub fn reads(sql: &str, relation: &Relation) -> bool {
+    mentions(sql, &format!("{}.{}", relation.schema.as_deref().unwrap_or_default(), relation.name()))
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '$'
+}

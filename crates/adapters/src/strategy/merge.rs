@@ -1,0 +1,115 @@
+//! `merge`: a row of the batch updates the stored row with its key, or else is inserted.
+
+use itertools::Itertools;
+use siltstone_core::Diagnostic;
+
+use super::{DEST, Effect, KeyPart, Load, SOURCE, Statement, all_of, column_list};
+use crate::{Column, Dialect, Result, names};
+
+/// A `merge` statement in pieces, so that a dialect with more kinds of clause can change them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Merge {
+    /// Everything up to the first `when`.
+    pub head: String,
+    pub clauses: Vec<String>,
+}
+
+impl Merge {
+    /// The standard statement.
+    pub fn new<D: Dialect + ?Sized>(dialect: &D, load: &Load) -> Result<Self> {
+        let (include, exclude) =
+            (load.config.strings("merge_update_columns"), load.config.strings("merge_exclude_columns"));
+        let updates = assignments(dialect, &update_columns(dialect, load.columns, &include, &exclude)?);
+        let update =
+            (!updates.is_empty()).then(|| format!("when matched then update set\n  {}", updates.join(",\n  ")));
+        let insert = format!("when not matched then {}", insert_action(dialect, load.columns));
+        Ok(Self { head: head(dialect, load), clauses: update.into_iter().chain([insert]).collect() })
+    }
+
+    pub fn statement(&self) -> Statement {
+        Statement { sql: format!("{}\n{}", self.head, self.clauses.join("\n")), effect: Effect::Merges }
+    }
+}
+
+/// `merge into ... using ... on ...`.
+pub fn head<D: Dialect + ?Sized>(dialect: &D, load: &Load) -> String {
+    let (table, source) = (dialect.render(load.target), load.source);
+    let on = if load.key.is_empty() {
+        vec!["false".to_owned()]
+    } else if load.key.parts.iter().all(KeyPart::is_column) {
+        load.key.matches(dialect, |_, part| part.of_batch(Some(SOURCE)), |part| part.of(Some(DEST)))
+    } else {
+        let qualified = |part: &KeyPart, alias| qualify(dialect, part, alias, load.columns);
+        load.key.matches(dialect, |_, part| qualified(part, SOURCE), |part| qualified(part, DEST))
+    };
+    format!("merge into {table} as {DEST}\nusing {source} as {SOURCE}\non {}", all_of(on.iter().chain(load.predicates)))
+}
+
+/// `insert (...) values (...)`, for every column.
+pub fn insert_action<D: Dialect + ?Sized>(dialect: &D, columns: &[Column]) -> String {
+    let values = columns.iter().map(|column| format!("{SOURCE}.{}", dialect.quote(&column.name))).join(", ");
+    format!("insert ({})\nvalues ({values})", column_list(dialect, columns))
+}
+
+/// `column = SOURCE.column`, for each one.
+pub fn assignments<D: Dialect + ?Sized>(dialect: &D, columns: &[&Column]) -> Vec<String> {
+    columns.iter().map(|column| dialect.quote(&column.name)).map(|name| format!("{name} = {SOURCE}.{name}")).collect()
+}
+
+/// The columns that a matched row has updated.
+pub fn update_columns<'a, D: Dialect + ?Sized>(
+    dialect: &D,
+    columns: &'a [Column],
+    include: &[&str],
+    exclude: &[&str],
+) -> Result<Vec<&'a Column>> {
+    let find = |written: &str| {
+        let (name, quoted) = names::identifier(written).unwrap_or_else(|| (written.to_owned(), true));
+        names::find_column(dialect.capabilities().case, columns, &name, quoted)
+            .or_else(|| columns.iter().find(|column| column.name.eq_ignore_ascii_case(&name)))
+    };
+    match (include, exclude) {
+        ([], _) => {
+            let excluded = exclude.iter().filter_map(|name| find(name)).collect_vec();
+            Ok(columns.iter().filter(|column| !excluded.contains(column)).collect())
+        }
+        (_, []) => include
+            .iter()
+            .map(|name| {
+                find(name).ok_or_else(|| {
+                    Diagnostic::compilation(format!("'{name}' in merge_update_columns is not a column of the model"))
+                        .did_you_mean(name, columns.iter().map(|column| column.name.as_str()))
+                })
+            })
+            .collect(),
+        _ => Err(Diagnostic::compilation("Model cannot specify merge_update_columns and merge_exclude_columns")
+            .hint("Keep only one of the two.")),
+    }
+}
+
+/// An expression with each of its columns given an alias. In `on`, both sides have the same bare names.
+fn qualify<D: Dialect + ?Sized>(dialect: &D, part: &KeyPart, alias: &str, columns: &[Column]) -> String {
+    static TOKEN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        let pattern = r#"'[^']*'|(::\s*|\.|(?i:\bas\s+))?("[^"]*"|`[^`]*`|[\w$]+)(\s*[('])?"#;
+        regex::Regex::new(pattern).expect("the pattern is valid")
+    });
+    let case = dialect.capabilities().case;
+    let is_column = |word: &str| {
+        names::identifier(word).is_some_and(|(name, quoted)| names::find_column(case, columns, &name, quoted).is_some())
+    };
+    let expression = part.of(None);
+    let mut result = String::new();
+    let mut at = 0;
+    while let Some(token) = TOKEN.captures_at(&expression, at) {
+        // A word after `::`, `.` or `as` is a type or a field, and one before `(` or a literal is a function or a type.
+        let word =
+            token.get(2).filter(|word| token.get(1).is_none() && token.get(3).is_none() && is_column(word.as_str()));
+        let end = token.get(2).unwrap_or(token.get_match()).end();
+        match word {
+            Some(word) => result.extend([&expression[at..word.start()], alias, ".", word.as_str()]),
+            None => result.push_str(&expression[at..end]),
+        }
+        at = end;
+    }
+    result + &expression[at..]
+}

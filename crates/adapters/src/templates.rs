@@ -1,0 +1,70 @@
+//! The one way in which a materialization reaches Jinja.
+
+use siltstone_core::invocation::TimeWindow;
+use siltstone_core::{Json, Relation, RelationType};
+
+use crate::{Column, Result};
+
+/// The templates of the node that is being materialized.
+pub trait Templates {
+    /// Renders text in the node's context: a hook, or the `ref()` that a foreign key points to.
+    fn render(&self, text: &str) -> Result<String>;
+
+    /// Compiles the node again.
+    fn compile(&self, rendering: &Rendering) -> Result<String>;
+
+    /// Whether the project or a package supplies the macro `name`, as itself or through `dispatch`.
+    fn overrides(&self, name: &str) -> bool;
+
+    /// Calls the macro `name` with positional arguments, for the text that it gives.
+    fn call(&self, name: &str, arguments: Vec<Argument>) -> Result<String>;
+}
+
+/// Another way to compile a node than the one that the warehouse's state calls for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Rendering {
+    /// With `is_incremental()` false.
+    FirstRun,
+    /// For one batch of a microbatch model: its parents are filtered to the window.
+    Batch { id: String, window: TimeWindow, is_incremental: bool },
+}
+
+/// What a step hands to a macro.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Argument {
+    Json(Json),
+    Relation(Relation, RelationType),
+    Columns(Vec<Column>),
+    Dict(Vec<(&'static str, Argument)>),
+    /// The context's `model`.
+    Model,
+}
+
+impl Argument {
+    pub fn json(value: impl Into<Json>) -> Self {
+        Self::Json(value.into())
+    }
+
+    pub fn table(relation: &Relation) -> Self {
+        Self::Relation(relation.clone(), RelationType::Table)
+    }
+}
+
+/// The steps of the built-in materializations that a project can override, besides `get_incremental_<name>_sql`.
+pub const STEPS: &[&str] = &[
+    "alter_column_type",
+    "alter_relation_add_remove_columns",
+    "apply_grants",
+    "create_indexes",
+    "create_table_as",
+    "create_view_as",
+    "get_create_table_as_sql",
+    "get_create_view_as_sql",
+    "get_delete_insert_merge_sql",
+    "get_insert_into_sql",
+    "get_insert_overwrite_merge_sql",
+    "get_merge_sql",
+    "get_test_sql",
+    "persist_docs",
+    "run_hooks",
+];
