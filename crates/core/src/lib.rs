@@ -3,14 +3,19 @@
 pub mod artifact;
 pub mod config;
 pub mod diagnostic;
+pub mod discover;
 pub mod event;
+pub mod files;
 pub mod invocation;
 pub mod limits;
 pub mod manifest;
 pub mod node;
+pub mod profile;
+pub mod project;
 pub mod relation;
 pub mod run_results;
 pub mod secret;
+pub mod yaml;
 
 pub use config::Config;
 pub use diagnostic::{Diagnostic, Diagnostics};
@@ -18,6 +23,8 @@ pub use event::{Event, Events};
 pub use invocation::Invocation;
 pub use manifest::Manifest;
 pub use node::{Node, NodeId, ResourceType};
+pub use profile::Profile;
+pub use project::{Project, Projects};
 pub use relation::{Relation, RelationType};
 
 /// Free-form data: what YAML files, configs and vars hold.

@@ -32,3 +32,12 @@ pub const SEED_BYTES: u64 = 1 << 30;
 
 /// How deep the selectors of `selectors.yml` may refer to each other.
 pub const SELECTOR_DEPTH: usize = 64;
+
+/// How deep the lists and mappings of a YAML file may nest.
+pub const YAML_DEPTH: usize = 100;
+
+/// How many bytes aliases may add to a YAML file by repeating its parts.
+pub const YAML_EXPANSION_BYTES: usize = 64 << 20;
+
+/// The most `threads` that a profile may ask for.
+pub const THREADS: usize = 1024;
