@@ -7,7 +7,7 @@ isolated=true
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true AWS_EC2_METADATA_DISABLED=true
 
 install_server() {
-  install_python bqemulator==1.4.0 duckdb==1.5.5 duckdb-extension-spatial==1.5.5
+  install_python bqemulator==1.4.0 duckdb==1.5.5 duckdb-extension-spatial==1.5.5 numpy
 }
 
 start_server() {
