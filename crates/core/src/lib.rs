@@ -15,6 +15,7 @@ pub mod project;
 pub mod relation;
 pub mod run_results;
 pub mod secret;
+pub mod seed;
 pub mod yaml;
 
 pub use config::Config;
