@@ -26,6 +26,8 @@ pub struct Capabilities {
     /// The built-in strategies that the dialect can write.
     pub strategies: &'static [Strategy],
     pub default_strategy: Strategy,
+    /// Whether a microbatch model with a `unique_key` is merged by it. Otherwise a batch replaces its window.
+    pub microbatch_by_key: bool,
     /// Constraints that the warehouse checks.
     pub enforced_constraints: &'static [ConstraintType],
     /// Constraints that it records but never checks.
@@ -86,6 +88,7 @@ impl Capabilities {
         max_name_bytes: 255,
         strategies: &[Strategy::Append, Strategy::DeleteInsert, Strategy::Merge, Strategy::Microbatch],
         default_strategy: Strategy::DeleteInsert,
+        microbatch_by_key: true,
         enforced_constraints: &[
             ConstraintType::Check,
             ConstraintType::NotNull,

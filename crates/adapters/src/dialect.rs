@@ -1,6 +1,7 @@
 //! The text half of the contract: how a warehouse spells SQL. The defaults are standard SQL.
 
 use itertools::Itertools;
+use siltstone_core::invocation::TimeWindow;
 use siltstone_core::{Config, Diagnostic, Node, Relation, RelationType};
 
 use crate::connection::Grant;
@@ -69,6 +70,23 @@ pub trait Dialect: Send + Sync {
         format!("cast({value} as {data_type})")
     }
 
+    /// The MD5 of a text, in lower-case hex.
+    fn md5(&self, text: &str) -> String {
+        format!("md5({text})")
+    }
+
+    /// The time at which a snapshot is taken. `now` is the project's own `current_timestamp()`, if it has one.
+    fn snapshot_time(&self, now: Option<&str>) -> String {
+        format!("cast({} as timestamp)", now.unwrap_or("current_timestamp"))
+    }
+
+    /// True of the rows whose event time is in the window, where a time with no zone is UTC whatever the session's.
+    /// It chooses both the rows that a batch reads and those that it replaces, so that the two always agree.
+    fn within(&self, event_time: &str, window: &TimeWindow) -> String {
+        let [start, end] = [window.start, window.end].map(|at| at.format("%F %T%.f+00:00"));
+        format!("{event_time} >= '{start}' and {event_time} < '{end}'")
+    }
+
     fn create_schema(&self, schema: &Relation) -> String {
         format!("create schema if not exists {}", self.render(schema))
     }
@@ -125,6 +143,32 @@ pub trait Dialect: Send + Sync {
             Some(column) => format!("comment on column {relation}.{} is {text}", self.quote(column)),
             None => format!("comment on {} {relation} is {text}", keyword(kind)),
         }
+    }
+
+    /// Makes or replaces `table` as a copy that shares the storage of `original`, where the warehouse can.
+    fn clone_table(&self, _table: &Relation, _original: &Relation) -> Option<String> {
+        None
+    }
+
+    /// A query for the time at which a relation last changed, where the warehouse records it.
+    fn last_modified(&self, _relation: &Relation) -> Option<String> {
+        None
+    }
+
+    /// A query with a row for each column in a schema, for `catalog.json`: `table_schema`, `table_name`, `table_type`,
+    /// `column_name`, `column_index`, `column_type` and, if known, `table_owner`, `table_comment`, `column_comment`,
+    /// `row_count` and `bytes`.
+    fn catalog(&self, schema: &Relation) -> String {
+        let name = self.literal(schema.schema.as_deref().unwrap_or_default());
+        let views = Relation { schema: None, identifier: None, ..schema.clone() };
+        let views = [self.render(&views), "information_schema".into()].iter().filter(|it| !it.is_empty()).join(".");
+        format!(
+            "select c.table_schema, c.table_name, t.table_type, c.column_name,\n  \
+               c.ordinal_position as column_index, c.data_type as column_type\n\
+             from {views}.columns as c\n\
+             join {views}.tables as t on t.table_schema = c.table_schema and t.table_name = c.table_name\n\
+             where lower(c.table_schema) = lower({name})"
+        )
     }
 
     fn grant(&self, relation: &Relation, _kind: RelationType, grant: &Grant) -> String {

@@ -25,8 +25,9 @@ pub trait Templates {
 pub enum Rendering {
     /// With `is_incremental()` false.
     FirstRun,
-    /// For one batch of a microbatch model: its parents are filtered to the window.
-    Batch { id: String, window: TimeWindow, is_incremental: bool },
+    /// For one batch of a microbatch model: its parents are filtered to the window. `this` is the table that the batch
+    /// goes into, which during a full refresh is not the model's own.
+    Batch { id: String, window: TimeWindow, is_incremental: bool, this: Relation },
 }
 
 /// What a step hands to a macro.
