@@ -1,11 +1,19 @@
 //! A node of the project: anything that can be selected.
 
+mod column;
+mod fields;
+mod read;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub use column::{Column, Constraint, ConstraintType};
+pub(crate) use fields::CREATED_AT;
+
+use crate::relation::Quoting;
 use crate::{Config, Json, JsonMap, Relation};
 
 /// dbt's `unique_id`, such as `model.shop.orders`.
@@ -61,7 +69,12 @@ pub struct Node {
     pub patch_path: Option<String>,
     /// Where it is built, or where a source is read. The identifier is dbt's `alias`.
     pub relation: Relation,
+    /// What SQL calls it. Only a node that the warehouse holds has one.
+    pub relation_name: Option<String>,
+    /// Without the space around it.
     pub raw_code: Arc<str>,
+    /// The line of its file on which `raw_code` starts. A node that a YAML file defines has none.
+    pub line: Option<usize>,
     pub checksum: Checksum,
     pub config: Config,
     /// The settings as written, before Jinja, which is what `state:modified` compares.
@@ -122,49 +135,6 @@ pub struct Ref {
     pub version: Option<Json>,
 }
 
-/// A column as a properties file describes it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Column {
-    pub name: String,
-    pub description: String,
-    pub data_type: Option<String>,
-    pub quote: Option<bool>,
-    pub constraints: Vec<Constraint>,
-    pub tags: Vec<String>,
-    #[serde(flatten)]
-    pub extra: JsonMap,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum ConstraintType {
-    Check,
-    NotNull,
-    Unique,
-    PrimaryKey,
-    ForeignKey,
-    Custom,
-}
-
-/// A constraint on a column or, with `columns`, on a model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Constraint {
-    #[serde(rename = "type")]
-    pub kind: ConstraintType,
-    pub name: Option<String>,
-    pub expression: Option<String>,
-    /// A `ref()` or `source()` call, for a foreign key.
-    pub to: Option<String>,
-    #[serde(default)]
-    pub to_columns: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub columns: Vec<String>,
-    pub warn_unenforced: Option<bool>,
-    pub warn_unsupported: Option<bool>,
-}
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Language {
@@ -180,6 +150,8 @@ pub struct Model {
     pub latest_version: Option<Json>,
     pub constraints: Vec<Constraint>,
     pub deprecation_date: Option<String>,
+    /// Inferred from its constraints or its tests.
+    pub primary_key: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -191,6 +163,8 @@ pub struct GenericTest {
     pub kwargs: JsonMap,
     pub column_name: Option<String>,
     pub attached_node: Option<NodeId>,
+    /// The entry of the properties file that holds it, such as `models.orders`.
+    pub file_key_name: Option<String>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -210,9 +184,16 @@ pub struct Source {
     pub freshness: Option<Json>,
 }
 
-impl Node {
+impl Checksum {
+    pub fn sha256(bytes: impl AsRef<[u8]>) -> Self {
+        use sha2::Digest;
+        Self { name: "sha256".to_owned(), checksum: hex::encode(sha2::Sha256::digest(bytes)) }
+    }
+}
+
+impl NodeKind {
     pub fn resource_type(&self) -> ResourceType {
-        match self.kind {
+        match self {
             NodeKind::Model(_) => ResourceType::Model,
             NodeKind::Seed { .. } => ResourceType::Seed,
             NodeKind::Snapshot => ResourceType::Snapshot,
@@ -227,6 +208,60 @@ impl Node {
             NodeKind::SemanticModel => ResourceType::SemanticModel,
             NodeKind::SavedQuery => ResourceType::SavedQuery,
         }
+    }
+}
+
+impl Node {
+    /// A node with no file, no code and dbt's default settings.
+    pub fn new(kind: NodeKind, package_name: &Arc<str>, name: &str) -> Self {
+        let resource_type = kind.resource_type();
+        Self {
+            unique_id: [resource_type.into(), &**package_name, name].join(".").into(),
+            name: name.to_owned(),
+            package_name: package_name.clone(),
+            fqn: vec![package_name.to_string(), name.to_owned()],
+            path: PathBuf::new(),
+            original_file_path: PathBuf::new(),
+            patch_path: None,
+            relation: Relation {
+                database: None,
+                schema: None,
+                identifier: Some(name.to_owned()),
+                quoting: Quoting::ALL,
+            },
+            relation_name: None,
+            raw_code: Arc::default(),
+            line: None,
+            checksum: Checksum::default(),
+            config: Config::defaults_for(resource_type),
+            unrendered_config: JsonMap::new(),
+            tags: Vec::new(),
+            description: String::new(),
+            columns: IndexMap::new(),
+            refs: Vec::new(),
+            sources: Vec::new(),
+            depends_on: DependsOn::default(),
+            kind,
+            extra: JsonMap::new(),
+        }
+    }
+
+    pub fn resource_type(&self) -> ResourceType {
+        self.kind.resource_type()
+    }
+
+    /// Whether `ref()` can name it.
+    pub fn is_refable(&self) -> bool {
+        matches!(self.kind, NodeKind::Model(_) | NodeKind::Seed { .. } | NodeKind::Snapshot)
+    }
+
+    pub fn as_model(&self) -> Option<&Model> {
+        if let NodeKind::Model(model) = &self.kind { Some(model) } else { None }
+    }
+
+    /// Its group. A test is in the group of the node that it tests.
+    pub fn group(&self) -> Option<&str> {
+        self.extra.get("group").and_then(Json::as_str).or_else(|| self.config.written("group")?.as_str())
     }
 
     /// The name of its materialization. Projects may define their own, so it is not an enum.
@@ -248,4 +283,9 @@ impl Node {
     pub fn subject(&self) -> String {
         format!("{} {} ({})", self.resource_type(), self.name, self.original_file_path.display())
     }
+}
+
+/// A model's version as names spell it: `2` and `"2"` are the same version.
+pub fn version_text(version: &Json) -> String {
+    version.as_str().map_or_else(|| version.to_string(), str::to_owned)
 }
