@@ -9,6 +9,7 @@ mod catalog;
 pub mod column;
 pub mod connection;
 pub mod dialect;
+pub mod fields;
 pub mod materialize;
 pub mod names;
 pub mod registry;
