@@ -16,6 +16,7 @@ pub mod relation;
 pub mod run_results;
 pub mod secret;
 pub mod seed;
+pub mod version;
 pub mod yaml;
 
 pub use config::Config;

@@ -41,3 +41,6 @@ pub const YAML_EXPANSION_BYTES: usize = 64 << 20;
 
 /// The most `threads` that a profile may ask for.
 pub const THREADS: usize = 1024;
+
+/// The largest package, both as a download and unpacked.
+pub const PACKAGE_BYTES: u64 = 1 << 30;

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Paths, Project, ProjectFile, QueryComment};
 use crate::diagnostic::nearest;
+use crate::version::Bound;
 use crate::yaml::Step::{Index, Key};
 use crate::yaml::{Render, Step, YamlFile};
 use crate::{DBT_VERSION, Diagnostic, Events, Json, JsonMap};
@@ -126,7 +127,7 @@ impl Settings<'_> {
         for bound in bounds.iter().flat_map(|bound| bound.split(',')) {
             let unreadable =
                 || self.invalid(KEY, format!("'{bound}' is not a version bound")).hint("Write it like \">=1.8.0\".");
-            if !admits_us(bound.trim()).ok_or_else(unreadable)? {
+            if !Bound::parse(bound).ok_or_else(unreadable)?.admits_us() {
                 let cause = format!(
                     "This version of dbt is not supported with the '{name}' package.\n\
                      It requires dbt {}, and we follow dbt {DBT_VERSION}.",
@@ -218,15 +219,6 @@ impl Settings<'_> {
 /// `./models/` as `models`.
 fn tidy(path: &Path) -> PathBuf {
     path.components().filter(|part| *part != Component::CurDir).collect()
-}
-
-/// Whether a bound such as `>=1.8.0` admits the version that we follow. A bare version means exactly that one.
-fn admits_us(bound: &str) -> Option<bool> {
-    let (operator, version) = bound.split_at(bound.find(|it: char| it.is_ascii_digit())?);
-    let release = version.split(|it: char| it != '.' && !it.is_ascii_digit()).next()?;
-    let operator = if operator.trim().is_empty() { "=" } else { operator };
-    let requirement = semver::VersionReq::parse(&format!("{operator}{release}")).ok()?;
-    Some(requirement.matches(&DBT_VERSION.parse().ok()?))
 }
 
 fn selectors(root: &Path, render: Render) -> Result<JsonMap, Diagnostic> {
