@@ -81,10 +81,8 @@ pub struct SeedOptions {
 
 impl SeedOptions {
     fn of(node: &Node) -> Result<Self, Diagnostic> {
-        // The comma is also the default that every seed's config carries.
-        let is_chosen = |delimiter: &String| delimiter != "," || node.unrendered_config.contains_key("delimiter");
         Ok(Self {
-            delimiter: node.config.parse("delimiter")?.filter(is_chosen),
+            delimiter: node.config.parse("delimiter")?.filter(|_| node.config.written("delimiter").is_some()),
             column_types: node.config.parse("column_types")?.unwrap_or_default(),
         })
     }

@@ -24,11 +24,8 @@ impl<'m> Selectors<'m> {
         for (name, entry) in entries {
             let spec = Reader { indirect }.root(&entry["definition"]);
             selectors.specs.insert(name, spec.map_err(|error| error.about(format!("selector {name}")).in_file(FILE))?);
-            if is_set(entry.get("default"))
-                && let Some(other) = selectors.default.replace(name)
-            {
-                let cause = format!("Found multiple selectors with `default: true`: {other} and {name}");
-                return Err(Diagnostic::runtime(cause).in_file(FILE));
+            if is_set(entry.get("default")) {
+                selectors.default = Some(name);
             }
         }
         Ok(selectors)

@@ -15,14 +15,14 @@ pub(super) fn changed(
     events: &Events,
 ) -> Result<bool, Diagnostic> {
     let (NodeKind::Model(before), NodeKind::Model(after)) = (&old.kind, &new.kind) else { return Ok(false) };
-    if !is_enforced(old) {
-        return Ok(is_enforced(new));
+    if !old.config.has_contract() {
+        return Ok(new.config.has_contract());
     }
-    if is_enforced(new) && same_terms((old, before), (new, after)) {
+    if new.config.has_contract() && same_terms((old, before), (new, after)) {
         return Ok(false);
     }
     let mut breaks = broken_columns(old, new);
-    if !is_enforced(new) {
+    if !new.config.has_contract() {
         breaks.insert(0, "Contract enforcement was removed.".to_owned());
     }
     if holds_constraints(old) {
@@ -36,14 +36,10 @@ pub(super) fn changed(
 pub(super) fn check_removal(old: &Node, events: &Events) -> Result<(), Diagnostic> {
     let NodeKind::Model(model) = &old.kind else { return Ok(()) };
     let is_retired = model.deprecation_date.as_deref().and_then(instant).is_some_and(|date| date < Utc::now());
-    if !is_enforced(old) || is_retired {
+    if !old.config.has_contract() || is_retired {
         return Ok(());
     }
     report(old, model, &[format!("Contracted model '{}' was deleted, renamed or disabled.", old.unique_id)], events)
-}
-
-fn is_enforced(node: &Node) -> bool {
-    node.config.get("contract").is_some_and(|contract| contract["enforced"] == true)
 }
 
 fn holds_constraints(node: &Node) -> bool {
