@@ -4,7 +4,9 @@ export DUCKDB_LIB_DIR := $(CURDIR)/.cache/duckdb
 LIBRARY := libduckdb.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 CARGO_FLAGS := --locked --no-default-features
 
-.PHONY: build demo test lint
+PYTHON_TOOLS := .cache/python/bin
+
+.PHONY: build demo test lint dist bench
 
 build: target/release/$(LIBRARY)
 	cargo build $(CARGO_FLAGS) --release --package siltstone
@@ -15,10 +17,26 @@ demo: build
 test: target/debug/$(LIBRARY) target/debug/deps/$(LIBRARY)
 	cargo test $(CARGO_FLAGS) --workspace
 
-lint: $(DUCKDB_LIB_DIR)/$(LIBRARY)
+lint: $(DUCKDB_LIB_DIR)/$(LIBRARY) $(PYTHON_TOOLS)
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
 	git grep -lE '^#!/usr/bin/env bash' | xargs shellcheck
+	$(PYTHON_TOOLS)/ruff format --check --no-cache
+	$(PYTHON_TOOLS)/ruff check --no-cache
+	$(PYTHON_TOOLS)/mypy --strict --cache-dir .cache/mypy bench
+
+dist: build $(PYTHON_TOOLS)
+	scripts/dist $(CARGO_FLAGS)
+
+# For example: make bench PEERS="path/to/dbt2 path/to/dbt1" PROJECTS=path/to/jaffle_shop ONLY=parse
+bench: build $(PYTHON_TOOLS)
+	$(PYTHON_TOOLS)/python bench/run.py target/release/dbt --only '$(ONLY)' \
+		$(addprefix --peer ,$(PEERS)) $(addprefix --project ,$(PROJECTS))
+
+$(PYTHON_TOOLS): scripts/requirements.txt
+	python3 -m venv $(@D)
+	$@/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 $(DUCKDB_LIB_DIR)/$(LIBRARY): scripts/fetch-duckdb
 	scripts/fetch-duckdb $(DUCKDB_LIB_DIR)
