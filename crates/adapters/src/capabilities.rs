@@ -16,6 +16,10 @@ pub struct Capabilities {
     /// Whether [`Connection::lock`](crate::Connection::lock) makes overlapping runs of a model take turns.
     pub locks: bool,
     pub grants: bool,
+    /// Whether what a `sql_header` sets up outlives its statement. If not, it is sent again with each query.
+    pub sessions: bool,
+    /// Whether `count(*)` of a table is read from metadata, and so costs nothing.
+    pub free_row_counts: bool,
     /// Whether a subquery in `from` must be given a name.
     pub subquery_needs_alias: bool,
     pub case: Case,
@@ -68,7 +72,12 @@ impl Case {
         }
     }
 
-    /// The same, for a column's name.
+    /// How the catalog will spell a name that is created like this.
+    pub fn stored(self, name: &str, quoted: bool) -> String {
+        if self == Self::Insensitive { name.to_owned() } else { self.fold(name, quoted) }
+    }
+
+    /// The form in which a column's name compares equal to the catalog's.
     pub fn fold_column(self, name: &str, quoted: bool) -> String {
         if self == Self::ExactRelations { name.to_ascii_lowercase() } else { self.fold(name, quoted) }
     }
@@ -82,6 +91,8 @@ impl Capabilities {
         create_or_replace: false,
         locks: false,
         grants: true,
+        sessions: true,
+        free_row_counts: false,
         subquery_needs_alias: true,
         case: Case::Lower,
         quoting: Quoting::ALL,

@@ -49,6 +49,13 @@ impl Catalog {
         self.read(schema, None, list, |relations| relations.values().cloned().collect())
     }
 
+    /// Whether a relation is known to exist, without asking the warehouse.
+    pub fn is_certain(&self, relation: &Relation) -> bool {
+        let slot = self.slot(relation);
+        let is_listed = slot.relations.lock().as_ref().is_some_and(|known| known.contains_key(&self.key(relation)));
+        is_listed && !slot.doubted.lock().contains(&relation.name().to_lowercase())
+    }
+
     /// Notes that a relation now exists, or no longer does.
     pub fn set(&self, relation: &Relation, listed: Option<Listed>) {
         if let Some(relations) = self.slot(relation).relations.lock().as_mut() {

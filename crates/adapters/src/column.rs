@@ -1,5 +1,7 @@
 //! A column of a relation, and enough understanding of its type to tell when a value could be lost.
 
+use crate::Dialect;
+
 /// A column as the warehouse reports it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Column {
@@ -11,6 +13,13 @@ pub struct Column {
 impl Column {
     pub fn new(name: impl Into<String>, data_type: impl Into<String>) -> Self {
         Self { name: name.into(), data_type: data_type.into() }
+    }
+
+    /// Whether two columns have one type, however it is spelled.
+    pub fn has_type_of(&self, dialect: &dyn Dialect, other: &Self) -> bool {
+        let kind = dialect.classify(&self.data_type);
+        self.data_type.eq_ignore_ascii_case(&other.data_type)
+            || (!matches!(kind, Type::Nested | Type::Other) && kind == dialect.classify(&other.data_type))
     }
 }
 
@@ -45,6 +54,8 @@ pub enum Type {
     },
     /// A list, a struct or a map.
     Nested,
+    /// The type of a bare NULL, which holds nothing else.
+    Null,
     Other,
 }
 
@@ -118,7 +129,7 @@ impl Type {
     /// Whether every value of `other` is certain to survive in a column of this type.
     pub fn holds(self, other: Self) -> bool {
         match (self, other) {
-            (Self::Text { length: None }, _) | (Self::Boolean, Self::Boolean) => true,
+            (Self::Text { length: None }, _) | (_, Self::Null) | (Self::Boolean, Self::Boolean) => true,
             (Self::Date | Self::Timestamp { .. }, Self::Date) => true,
             (Self::Text { length: Some(room) }, Self::Text { length: Some(needed) }) => room >= needed,
             (Self::Integer { bits: room, signed }, Self::Integer { bits, signed: negatives }) => {

@@ -24,6 +24,11 @@ pub trait Connection: Send {
     /// A relation's columns in order: none, if it does not exist.
     fn columns(&mut self, relation: &Relation) -> Result<Vec<Column>, Error>;
 
+    /// The same for a relation that is known to exist, where that allows a quicker way.
+    fn columns_of_existing(&mut self, relation: &Relation) -> Result<Vec<Column>, Error> {
+        self.columns(relation)
+    }
+
     /// The columns that a query would return, without running it.
     fn describe(&mut self, sql: &str) -> Result<Vec<Column>, Error>;
 
@@ -35,6 +40,11 @@ pub trait Connection: Send {
 
     /// What would stop a relation from being dropped, in the order in which to drop it.
     fn dependents(&mut self, _relation: &Relation) -> Result<Vec<Dependent>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// What would stop a table's columns from being dropped or retyped.
+    fn column_dependents(&mut self, _table: &Relation) -> Result<Vec<Dependent>, Error> {
         Ok(Vec::new())
     }
 

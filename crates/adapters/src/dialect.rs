@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use siltstone_core::invocation::TimeWindow;
-use siltstone_core::{Config, Diagnostic, Node, Relation, RelationType};
+use siltstone_core::{Config, Diagnostic, Json, Node, Relation, RelationType};
 
 use crate::connection::Grant;
 use crate::strategy::{self, Load, Statement};
@@ -95,7 +95,7 @@ pub trait Dialect: Send + Sync {
         format!("drop schema if exists {} cascade", self.render(schema))
     }
 
-    /// The statements that make a table. With [`Create::OrReplace`] there is either a query or a list of columns.
+    /// The statements that make a table.
     fn create_table(&self, table: &NewTable) -> Result<Vec<String>> {
         Ok(table.statements(self, "table", ""))
     }
@@ -129,6 +129,11 @@ pub trait Dialect: Send + Sync {
             }
         };
         vec![format!("alter table {} {action}", self.render(table))]
+    }
+
+    /// The setting that says which stored row a row of the batch is merged into.
+    fn merge_key<'a>(&self, config: &'a Config) -> Option<&'a Json> {
+        config.get("unique_key")
     }
 
     /// The statements that move a staged batch into its table. Without transactions, only one of them may write.
@@ -274,7 +279,7 @@ pub fn standard_type_name(data_type: Type) -> String {
         Type::Numeric => "numeric".into(),
         Type::Float { .. } => "double precision".into(),
         Type::Text { length: Some(length) } => format!("varchar({length})"),
-        Type::Text { length: None } | Type::Nested | Type::Other => "text".into(),
+        Type::Text { length: None } | Type::Nested | Type::Null | Type::Other => "text".into(),
         Type::Date => "date".into(),
         Type::Time { .. } => "time".into(),
         Type::Timestamp { zoned: false, .. } => "timestamp".into(),

@@ -7,6 +7,11 @@ use siltstone_core::relation::Quoting;
 use crate::capabilities::Case;
 use crate::{Column, Dialect};
 
+/// The suffix of a relation that is being built, or that holds a batch.
+pub const STAGING: &str = "__dbt_tmp";
+/// The suffix of a table that is set aside while another takes its name.
+pub const BACKUP: &str = "__dbt_backup";
+
 /// A relation beside `target` for work in progress. Its name is the same on every run, so that a run finds what an
 /// interrupted one left. A name that would be too long is cut and given a hash, so that two never collide.
 pub fn scratch(dialect: &dyn Dialect, target: &Relation, suffix: &str) -> Relation {
@@ -53,6 +58,12 @@ pub fn find_column<'a>(case: Case, columns: &'a [Column], name: &str, quoted: bo
     let wanted = case.fold_column(name, quoted);
     let folded = columns.iter().find(|column| case.fold_column(&column.name, true) == wanted);
     folded.or_else(|| columns.iter().find(|column| column.name == name))
+}
+
+/// The column that a setting names, with or without quotes. Failing that, one that differs from it only in case.
+pub fn find_written<'a>(case: Case, columns: &'a [Column], written: &str) -> Option<&'a Column> {
+    let (name, quoted) = identifier(written).unwrap_or_else(|| (written.to_owned(), true));
+    find_column(case, columns, &name, quoted).or_else(|| columns.iter().find(|it| it.name.eq_ignore_ascii_case(&name)))
 }
 
 /// Whether SQL holds `name`, which may have dots, as a whole word in any case or quoting.

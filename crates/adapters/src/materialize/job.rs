@@ -1,10 +1,15 @@
-//! One node on its way into the warehouse.
+//! One node on its way into the warehouse, and the steps that every materialization shares.
 
 use std::cell::RefCell;
 
-use siltstone_core::{Invocation, Node};
+use itertools::Itertools;
+use siltstone_core::config::Hook;
+use siltstone_core::{Config, Invocation, Node, Relation, RelationType};
 
-use crate::{Dialect, Session, Templates};
+use super::Outcome;
+use crate::capabilities::Transactions;
+use crate::templates::Argument;
+use crate::{Dialect, Response, Result, Session, Templates, contract, docs, grants, names};
 
 /// Everything that a materialization works with.
 pub struct Job<'a> {
@@ -32,8 +37,148 @@ impl<'a> Job<'a> {
         self.session.dialect()
     }
 
+    pub fn config(&self) -> &'a Config {
+        &self.node.config
+    }
+
+    /// The relation that the node builds.
+    pub fn target(&self) -> &'a Relation {
+        &self.node.relation
+    }
+
     /// The main statements that were sent, for `target/run`. After a failure, the last is the one that failed.
     pub fn script(&self) -> String {
-        self.script.borrow().join(";\n\n")
+        self.script.borrow().iter().map(|sql| format!("{};\n", sql.trim().trim_end_matches(';'))).join("\n")
+    }
+
+    /// Whether a project flag that materializations obey is on.
+    pub fn flag(&self, name: &str) -> bool {
+        self.invocation.args.get(name).and_then(|value| value.as_bool()).unwrap_or(false)
+    }
+
+    /// Runs `build` between the node's hooks and, where DDL can be rolled back, in one transaction with them. The
+    /// relation, which is a `kind` once built, is given its grants and descriptions before the commit.
+    pub fn frame(&self, kind: RelationType, build: impl FnOnce() -> Result<Outcome>) -> Result<Outcome> {
+        let existed = self.session.relation(self.target())?.is_some();
+        self.open()?;
+        let outcome = build()?;
+        self.describe(kind, existed)?;
+        self.close()?;
+        Ok(outcome)
+    }
+
+    /// The first half of [`frame`](Self::frame): clears away an interrupted run's work, and runs the pre-hooks.
+    pub fn open(&self) -> Result<()> {
+        for suffix in [names::STAGING, names::BACKUP] {
+            self.session.drop_if_listed(&names::scratch(self.dialect(), self.target(), suffix))?;
+        }
+        let hooks = self.config().pre_hooks()?;
+        self.run_hooks(&hooks, false)?;
+        self.begin_ddl()?;
+        self.run_hooks(&hooks, true)?;
+        if let Some(header) = self.header().filter(|_| self.session.capabilities().sessions) {
+            self.remember(header);
+            self.session.execute_user(header)?;
+        }
+        Ok(())
+    }
+
+    /// Applies `grants` and `persist_docs`. `existed` says whether the relation may have grants from before.
+    pub fn describe(&self, kind: RelationType, existed: bool) -> Result<()> {
+        let relation = || Argument::Relation(self.target().clone(), kind);
+        let wanted = self.config().get("grants");
+        let arguments = || vec![relation(), Argument::json(wanted.cloned()), Argument::json(existed)];
+        if let (None, Some(wanted)) = (self.step("apply_grants", arguments)?, wanted) {
+            grants::apply_grants(self.session, self.target(), kind, wanted, existed)?;
+        }
+        if self.step("persist_docs", || vec![relation(), Argument::Model])?.is_none() {
+            docs::persist_docs(self.session, self.node, self.target(), kind, true, true)?;
+        }
+        Ok(())
+    }
+
+    /// The last part of [`frame`](Self::frame): the post-hooks, with the commit between their two kinds.
+    pub fn close(&self) -> Result<()> {
+        let hooks = self.config().post_hooks()?;
+        self.run_hooks(&hooks, true)?;
+        self.session.commit()?;
+        self.run_hooks(&hooks, false)?;
+        self.session.commit()
+    }
+
+    /// Opens a transaction if DDL can be part of one.
+    pub fn begin_ddl(&self) -> Result<()> {
+        if self.session.capabilities().transactions == Transactions::Full { self.session.begin() } else { Ok(()) }
+    }
+
+    /// Runs one of the node's main statements.
+    pub fn run(&self, sql: &str) -> Result<Response> {
+        self.remember(sql);
+        self.session.execute(sql)
+    }
+
+    /// Runs main statements in order, for the answer to the last.
+    pub fn run_all(&self, statements: &[String]) -> Result<Response> {
+        statements.iter().try_fold(Response::new("OK"), |_, sql| self.run(sql))
+    }
+
+    /// Runs a main statement that a user's macro wrote.
+    pub fn run_user(&self, sql: &str) -> Result<Response> {
+        if sql.trim().is_empty() {
+            return Ok(Response::new("OK"));
+        }
+        self.remember(sql);
+        self.session.execute_user(sql)
+    }
+
+    /// Adds a statement to the [`script`](Self::script).
+    pub fn remember(&self, sql: &str) {
+        self.script.borrow_mut().push(sql.to_owned());
+    }
+
+    /// The text of the project's own version of a step, if it has one.
+    pub fn step(&self, name: &str, arguments: impl FnOnce() -> Vec<Argument>) -> Result<Option<String>> {
+        self.templates.overrides(name).then(|| self.templates.call(name, arguments())).transpose()
+    }
+
+    /// A statement that holds the node's query, after the `sql_header` if that has to be sent with it.
+    pub fn with_header(&self, sql: String) -> String {
+        match self.header().filter(|_| !self.session.capabilities().sessions) {
+            Some(header) => format!("{header}\n{sql}"),
+            None => sql,
+        }
+    }
+
+    /// Refuses a query whose columns break the node's contract, if it has one.
+    pub fn check_contract(&self, sql: &str) -> Result<()> {
+        if self.config().has_contract() {
+            contract::assert_columns_equivalent(self.session, self.node, &self.with_header(sql.to_owned()))?;
+        }
+        Ok(())
+    }
+
+    /// The `sql_header`, unless the project's own way of creating the relation will send it.
+    fn header(&self) -> Option<&'a str> {
+        let header = self.config().str("sql_header").filter(|header| !header.trim().is_empty())?;
+        let steps = if self.node.materialized() == "view" { super::view::STEPS } else { super::table::STEPS };
+        (!steps.iter().any(|step| self.templates.overrides(step))).then_some(header)
+    }
+
+    fn run_hooks(&self, hooks: &[Hook], inside_transaction: bool) -> Result<()> {
+        let arguments = || vec![Argument::json(serde_json::json!(hooks)), Argument::json(inside_transaction)];
+        if self.step("run_hooks", arguments)?.is_some() {
+            return Ok(());
+        }
+        for hook in hooks.iter().filter(|hook| hook.transaction == inside_transaction) {
+            let sql = self.templates.render(&hook.sql)?;
+            if !sql.trim().is_empty() {
+                self.session.execute_user(sql.trim())?;
+            }
+            if inside_transaction {
+                // The hook may have committed, and what follows it must still be all or nothing.
+                self.begin_ddl()?;
+            }
+        }
+        Ok(())
     }
 }

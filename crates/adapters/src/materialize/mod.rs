@@ -1,7 +1,13 @@
 //! The built-in materializations. Each is a sequence of steps that holds on every warehouse.
 
+pub mod incremental;
 mod job;
 mod outcome;
+pub mod replace;
+pub mod seed;
+pub mod table;
+pub mod test;
+pub mod view;
 
 pub use job::Job;
 pub use outcome::{Action, Outcome, Rebuild, TestResult, TestStatus};
@@ -14,7 +20,14 @@ pub type Materialization = fn(&Job) -> Result<Outcome>;
 
 /// The materialization of this name, if it is built in or the warehouse has it.
 pub fn find(warehouse: &Warehouse, name: &str) -> Option<Materialization> {
-    warehouse.driver().materialization(name)
+    warehouse.driver().materialization(name).or(match name {
+        "incremental" => Some(incremental::materialize),
+        "seed" => Some(seed::materialize),
+        "table" => Some(table::materialize),
+        "test" => Some(test::materialize),
+        "view" => Some(view::materialize),
+        _ => None,
+    })
 }
 
 /// Runs the node's materialization. If it fails, what it did is rolled back.

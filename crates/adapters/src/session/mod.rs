@@ -1,11 +1,13 @@
 //! A worker's handle on the warehouse: one lazily opened connection, its transaction, and the log of its SQL.
 
 mod relations;
+mod script;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+pub use script::{Control, controls};
 use siltstone_core::{Event, Events, Relation};
 
 use crate::capabilities::Transactions;
@@ -30,6 +32,8 @@ struct State {
     events: Events,
     comment: Option<QueryComment>,
     claim: Option<Claim>,
+    /// Whether a user's SQL may have left settings or temporary objects on the connection.
+    is_altered: bool,
 }
 
 #[derive(Default)]
@@ -164,6 +168,9 @@ impl Session {
             self.patiently(|| self.attempt(|connection| connection.lock(relation)))?;
             self.warehouse.catalog().doubt(&Doubt::Name(relation.name().to_owned()));
         }
+        if self.capabilities().transactions != Transactions::Full {
+            self.restore_backup(relation)?;
+        }
         Ok(())
     }
 
@@ -179,6 +186,16 @@ impl Session {
         if state.claim.take().is_some() && state.open.as_mut().is_some_and(|(open, _)| open.unlock().is_err()) {
             state.open = None;
         }
+        // In dbt each node has a connection of its own, so what one sets up must not reach the next.
+        if std::mem::take(&mut state.is_altered) {
+            state.open = None;
+        }
+    }
+
+    /// Closes the connection, and with it any temporary tables. The next statement opens another.
+    pub fn close(&self) {
+        self.rollback();
+        self.state.lock().open = None;
     }
 
     /// Lends the connection, opening it if need be.
@@ -276,6 +293,7 @@ impl Session {
         let doubts = doubts_in(sql);
         doubts.iter().for_each(|doubt| self.warehouse.catalog().doubt(doubt));
         let mut state = self.state.lock();
+        state.is_altered |= script::alters_connection(sql);
         if let Some(claim) = &mut state.claim {
             claim.was_read = claim.was_read || names::reads(sql, &claim.relation);
         }
@@ -294,30 +312,6 @@ impl Session {
         }
         result
     }
-}
-
-/// What a statement does to the transaction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Control {
-    Begin,
-    End,
-}
-
-/// Each statement of a script that begins or ends a transaction.
-pub fn controls(sql: &str) -> impl Iterator<Item = Control> {
-    // Splitting on quotes first keeps the odd pieces, which are literals, out of it.
-    sql.split('\'').step_by(2).flat_map(|code| code.split(';')).filter_map(|statement| {
-        let code = statement.lines().map(|line| line.split("--").next().unwrap_or_default());
-        let mut words = code.flat_map(str::split_whitespace).map(str::to_ascii_lowercase);
-        let (verb, noun) = (words.next()?, words.next());
-        match (verb.as_str(), noun.as_deref(), words.next()) {
-            ("begin", None | Some("transaction" | "work"), None) | ("start", Some("transaction"), None) => {
-                Some(Control::Begin)
-            }
-            ("commit" | "rollback", None | Some("transaction" | "work"), None) => Some(Control::End),
-            _ => None,
-        }
-    })
 }
 
 impl std::fmt::Debug for Session {

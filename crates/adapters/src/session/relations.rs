@@ -1,11 +1,13 @@
 //! What a session can ask about relations and do to them, with the catalog kept true.
 
-use siltstone_core::{Event, Relation, RelationType};
+use std::collections::{HashMap, HashSet};
+
+use siltstone_core::{Diagnostic, Event, Relation, RelationType};
 
 use super::Session;
 use crate::catalog::Doubt;
 use crate::connection::Rows;
-use crate::{Column, Listed, Result};
+use crate::{Column, Listed, Result, names};
 
 impl Session {
     /// The relation, if it exists. The first look into a schema lists all of it.
@@ -36,7 +38,21 @@ impl Session {
 
     /// A relation's columns: none, if it does not exist.
     pub fn columns(&self, relation: &Relation) -> Result<Vec<Column>> {
+        if self.warehouse.catalog().is_certain(relation) {
+            return self.columns_of_existing(relation);
+        }
         self.with_connection(|connection| connection.columns(relation))
+    }
+
+    /// The columns of a relation that must exist.
+    pub fn columns_of_existing(&self, relation: &Relation) -> Result<Vec<Column>> {
+        let columns = self.with_connection(|connection| connection.columns_of_existing(relation))?;
+        if columns.is_empty() {
+            // Taken at its word, this would make every stored column look removed.
+            let name = self.dialect().render(relation);
+            return Err(Diagnostic::database(format!("The warehouse lists no columns for {name}")));
+        }
+        Ok(columns)
     }
 
     /// The columns that a query would return.
@@ -56,10 +72,7 @@ impl Session {
         if relation.schema.is_none() {
             return;
         }
-        let name = match self.capabilities().case {
-            crate::capabilities::Case::Insensitive => relation.name().to_owned(),
-            case => case.fold(relation.name(), relation.quoting.identifier),
-        };
+        let name = self.capabilities().case.stored(relation.name(), relation.quoting.identifier);
         if let Some(transaction) = &mut self.state.lock().transaction {
             transaction.recorded.push(Doubt::Name(name.clone()));
         }
@@ -69,11 +82,11 @@ impl Session {
     /// Creates those of the schemas that are missing. One that exists needs no privilege to create it.
     pub fn ensure_schemas<'a>(&self, schemas: impl IntoIterator<Item = &'a Relation>) -> Result<()> {
         let case = self.capabilities().case;
-        let mut existing = std::collections::HashMap::new();
+        let mut existing = HashMap::new();
         for schema in schemas {
             if !existing.contains_key(&schema.database) {
                 let names = self.schemas(schema.database.as_deref())?;
-                let names = names.iter().map(|name| case.fold(name, true)).collect::<std::collections::HashSet<_>>();
+                let names = names.iter().map(|name| case.fold(name, true)).collect::<HashSet<_>>();
                 existing.insert(schema.database.clone(), names);
             }
             let name = case.fold(schema.schema.as_deref().unwrap_or_default(), schema.quoting.schema);
@@ -110,6 +123,15 @@ impl Session {
         self.record(from, None);
         self.record(to, Some(kind));
         Ok(())
+    }
+
+    /// Puts back a table that was set aside for a replacement which never arrived.
+    pub(crate) fn restore_backup(&self, relation: &Relation) -> Result<()> {
+        let backup = names::scratch(self.dialect(), relation, names::BACKUP);
+        match (self.kind_of(relation)?, self.kind_of(&backup)?) {
+            (None, Some(kind)) => self.rename_relation(&backup, relation, kind),
+            _ => Ok(()),
+        }
     }
 
     /// Deletes every row of a table.

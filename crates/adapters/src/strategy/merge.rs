@@ -63,11 +63,7 @@ pub fn update_columns<'a, D: Dialect + ?Sized>(
     include: &[&str],
     exclude: &[&str],
 ) -> Result<Vec<&'a Column>> {
-    let find = |written: &str| {
-        let (name, quoted) = names::identifier(written).unwrap_or_else(|| (written.to_owned(), true));
-        names::find_column(dialect.capabilities().case, columns, &name, quoted)
-            .or_else(|| columns.iter().find(|column| column.name.eq_ignore_ascii_case(&name)))
-    };
+    let find = |written: &str| names::find_written(dialect.capabilities().case, columns, written);
     match (include, exclude) {
         ([], _) => {
             let excluded = exclude.iter().filter_map(|name| find(name)).collect_vec();

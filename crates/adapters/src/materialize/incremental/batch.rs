@@ -1,0 +1,230 @@
+//! One batch: staged, checked, and then written in a way that is all or nothing.
+
+use itertools::Itertools;
+use siltstone_core::{Relation, RelationType};
+
+use super::checks::{self, Survey};
+use super::{Method, Settings};
+use crate::capabilities::Transactions;
+use crate::dialect::Alter;
+use crate::materialize::{Action, Job, Outcome, table};
+use crate::schema_change::{Policy, Reconciliation};
+use crate::strategy::{Effect, Key, Load};
+use crate::templates::Argument;
+use crate::{Column, Response, Result, Strategy, Value};
+
+/// A batch that has passed its checks. Nothing in the table has changed yet.
+pub struct Batch<'a> {
+    job: &'a Job<'a>,
+    settings: &'a Settings,
+    table: &'a Relation,
+    staged: Relation,
+    columns: Reconciliation<'a>,
+    key: Key,
+    survey: Survey,
+}
+
+impl<'a> Batch<'a> {
+    /// Stages a query's rows for the job's table, and refuses them if loading would lose or corrupt data.
+    pub fn stage(job: &'a Job, settings: &'a Settings, sql: &str) -> Result<Self> {
+        Self::stage_for(job, settings, job.target(), sql)
+    }
+
+    /// The same, for another table that will take the job's name later.
+    pub fn stage_for(job: &'a Job, settings: &'a Settings, table: &'a Relation, sql: &str) -> Result<Self> {
+        let staged = table::stage(job, sql)?;
+        Self::check(job, settings, table, staged.clone()).inspect_err(|_| tidy(job, &staged))
+    }
+
+    fn check(job: &'a Job, settings: &'a Settings, table: &'a Relation, staged: Relation) -> Result<Self> {
+        let (dialect, source) = (job.dialect(), job.dialect().render(&staged));
+        let columns = Reconciliation::new(job.session, &staged, table)?.with_fixed_types(job.config().has_contract());
+        let columns = match (&settings.method, settings.policy) {
+            // A project's own strategy may mean the batch to have other columns than the table.
+            (Method::Custom(_), Policy::Ignore) => columns.expand(),
+            (_, policy) => columns.follow(policy)?,
+        };
+
+        let mut key = checks::resolve(job, &settings.key, &columns.columns())?;
+        for part in &mut key.parts {
+            let column = columns.shared.iter().find(|column| dialect.quote(&column.stored.name) == part.sql);
+            let retyped = column.filter(|column| !column.batch.has_type_of(dialect, &column.stored));
+            part.cast = retyped.map(|column| column.stored.data_type.clone());
+        }
+        let survey = Survey::take(job, table, &source, &key, &columns.shared)?;
+        survey.settle_nulls(job, table, settings, &mut key)?;
+        if settings.method == Method::BuiltIn(Strategy::Merge) && !key.is_empty() && survey.rows > 1 {
+            checks::keys_are_unique(job, settings, &source, &key)?;
+        }
+        Ok(Self { job, settings, table, staged, columns, key, survey })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.survey.rows
+    }
+
+    pub fn table_is_empty(&self) -> Result<bool> {
+        if let Some(rows) = self.survey.stored_rows {
+            return Ok(rows == 0);
+        }
+        let sql = format!("select 1 from {} limit 1", self.job.dialect().render(self.table));
+        Ok(self.job.session.query(&sql)?.rows.is_empty())
+    }
+
+    /// Drops the staged rows without loading them.
+    pub fn discard(self) -> Result<()> {
+        self.job.session.drop_relation(&self.staged, RelationType::Table)
+    }
+
+    /// Brings the table's columns in line and writes the batch.
+    pub fn load(self) -> Result<Outcome> {
+        let outcome = self.alter_and_write().inspect_err(|_| tidy(self.job, &self.staged))?;
+        self.discard()?;
+        Ok(outcome)
+    }
+
+    fn alter_and_write(&self) -> Result<Outcome> {
+        let session = self.job.session;
+        self.name_what_is_left_out();
+        if session.capabilities().transactions == Transactions::Full {
+            self.alter(&self.columns.changes)?;
+            return self.write();
+        }
+        // DDL cannot be undone here, so a column is dropped only once the rows are safely in.
+        let (drops, others): (Vec<_>, Vec<_>) =
+            self.columns.changes.iter().cloned().partition(|it| matches!(it, Alter::Drop(_)));
+        self.alter(&others)?;
+        // A template's statement may have begun a transaction, which the DDL since then has ended.
+        session.commit()?;
+        session.begin()?;
+        let outcome = self.write()?;
+        session.commit()?;
+        self.alter(&drops)?;
+        Ok(outcome)
+    }
+
+    fn name_what_is_left_out(&self) {
+        if !self.columns.added.is_empty() && !matches!(self.settings.method, Method::Custom(_)) {
+            self.job.session.events().notice(format!(
+                "The table of {} lacks these new columns, which were left out: {}. Set on_schema_change to \
+                 append_new_columns, or rebuild with --full-refresh.",
+                self.job.node.name,
+                self.columns.added.iter().map(|column| &column.name).join(", ")
+            ));
+        }
+    }
+
+    /// Alters the table, through the project's own macros where it has them.
+    fn alter(&self, changes: &[Alter]) -> Result<()> {
+        let (job, table) = (self.job, || Argument::table(self.table));
+        let own_add_and_drop = !changes.is_empty() && job.templates.overrides("alter_relation_add_remove_columns");
+        let (mut added, mut dropped, mut ours) = (Vec::new(), Vec::new(), Vec::new());
+        for change in changes {
+            match change {
+                Alter::Add(column) if own_add_and_drop => added.push(column.clone()),
+                Alter::Drop(column) if own_add_and_drop => dropped.push(column.clone()),
+                Alter::Retype(Column { name, data_type }) if job.templates.overrides("alter_column_type") => {
+                    job.templates.call(
+                        "alter_column_type",
+                        vec![table(), Argument::json(&**name), Argument::json(&**data_type)],
+                    )?;
+                }
+                change => ours.push(change.clone()),
+            }
+        }
+        if !added.is_empty() || !dropped.is_empty() {
+            job.templates.call(
+                "alter_relation_add_remove_columns",
+                vec![table(), Argument::Columns(added), Argument::Columns(dropped)],
+            )?;
+        }
+        self.columns.alter(&ours)
+    }
+
+    fn write(&self) -> Result<Outcome> {
+        let (name, arguments) = match &self.settings.method {
+            Method::BuiltIn(strategy) => return self.write_with(*strategy),
+            Method::Custom(name) => (name.as_str(), vec![Argument::Dict(self.arguments())]),
+            Method::Overridden(strategy, step) => {
+                let takes = |name: &str| match strategy {
+                    Strategy::Append => name != "unique_key" && name != "incremental_predicates",
+                    Strategy::InsertOverwrite => name != "unique_key",
+                    _ => true,
+                };
+                (*step, self.arguments().into_iter().filter(|(name, _)| takes(name)).map(|(_, value)| value).collect())
+            }
+        };
+        let response = self.job.run_user(&self.job.templates.call(name, arguments)?)?;
+        Ok(Outcome { response, action: Action::Merged { rows: self.rows() } })
+    }
+
+    /// What dbt hands to a strategy's macro, in the order of `get_merge_sql`'s arguments.
+    fn arguments(&self) -> Vec<(&'static str, Argument)> {
+        let mut columns = self.columns.columns();
+        if self.settings.policy == Policy::Ignore {
+            columns.extend(self.columns.removed.iter().cloned());
+        }
+        let predicates = Some(self.settings.predicates.clone()).filter(|predicates| !predicates.is_empty());
+        vec![
+            ("target_relation", Argument::table(self.table)),
+            ("temp_relation", Argument::table(&self.staged)),
+            ("unique_key", Argument::json(self.job.config().get("unique_key").cloned())),
+            ("dest_columns", Argument::Columns(columns)),
+            ("incremental_predicates", Argument::json(predicates)),
+        ]
+    }
+
+    fn write_with(&self, strategy: Strategy) -> Result<Outcome> {
+        let job = self.job;
+        let load = Load {
+            strategy,
+            target: self.table,
+            source: &job.dialect().render(&self.staged),
+            columns: &self.columns.columns(),
+            key: &self.key,
+            predicates: &self.settings.predicates,
+            config: job.config(),
+        };
+        let (mut response, mut deleted) = (Response::new("OK"), Some(0));
+        let mut written = self.rows();
+        for statement in job.dialect().load(&load)? {
+            response = job.run(&statement.sql)?;
+            let displaced = match (statement.effect, response.rows_affected) {
+                (Effect::Inserts, _) => Some(0),
+                (Effect::Deletes, affected) => affected,
+                (Effect::InsertsAndDeletes, Some(affected)) => affected.checked_sub(written),
+                (Effect::Merges, Some(affected)) => {
+                    written = affected;
+                    self.inserted_by(&response)?.and_then(|inserted| affected.checked_sub(inserted))
+                }
+                (Effect::Unknown, _) | (_, None) => None,
+            };
+            deleted = deleted.zip(displaced).map(|(so_far, more)| so_far + more);
+        }
+        let action = deleted.map_or(Action::Merged { rows: written }, |deleted| {
+            let replaced = deleted.min(written);
+            Action::Loaded { added: written - replaced, replaced, removed: deleted - replaced }
+        });
+        Ok(Outcome { response, action })
+    }
+
+    /// How many of a merge's rows were new, if that can be had without reading the table again.
+    fn inserted_by(&self, merge: &Response) -> Result<Option<u64>> {
+        let (None, Some(before)) = (merge.rows_inserted, self.survey.stored_rows) else {
+            return Ok(merge.rows_inserted);
+        };
+        let after =
+            self.job.session.query(&format!("select count(*) from {}", self.job.dialect().render(self.table)))?;
+        Ok(after.first_row().first().map_or(0, Value::as_count).checked_sub(before))
+    }
+}
+
+/// After a failure, drops a staging table that no rollback will. If that fails too, the next run drops it.
+fn tidy(job: &Job, staged: &Relation) {
+    if job.session.capabilities().transactions != Transactions::Full {
+        job.session.rollback();
+        if job.session.drop_relation(staged, RelationType::Table).is_err() {
+            job.session.close();
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The `table` materialization, which is also how an incremental model is first built.
+
+use siltstone_core::node::ConstraintType;
+use siltstone_core::{Config, Relation, RelationType};
+
+use super::replace::{Making, replace};
+use super::{Action, Job, Outcome};
+use crate::dialect::{Create, Definition, NewTable};
+use crate::templates::Argument;
+use crate::{Response, Result, contract, names};
+
+/// The macros that make a table, outermost first.
+pub(super) const STEPS: [&str; 2] = ["get_create_table_as_sql", "create_table_as"];
+
+pub(super) fn materialize(job: &Job) -> Result<Outcome> {
+    job.frame(RelationType::Table, || Ok(Outcome { response: build(job, job.sql)?, action: Action::Built }))
+}
+
+/// Replaces the job's relation with a table of the query's rows, under the node's contract and with its indexes.
+pub fn build(job: &Job, sql: &str) -> Result<Response> {
+    job.check_contract(sql)?;
+    let is_enforced = job.config().has_contract();
+    let definition =
+        is_enforced.then(|| contract::table_definition(job.session, job.node, job.templates)).transpose()?;
+    let recipe = Recipe { job, sql, definition: definition.as_ref(), config: job.config() };
+
+    let making = if is_enforced
+        && contract::declares(job.node, ConstraintType::ForeignKey)
+        && !names::reads(sql, job.target())
+    {
+        Making::UnderItsOwnName
+    } else if overridden(job).is_none() && recipe.statements(job.target(), Create::New)?.len() == 1 {
+        Making::Atomic
+    } else {
+        Making::Stepwise
+    };
+    let response = replace(job, RelationType::Table, making, &|relation, create| recipe.make(relation, create))?;
+    after_create(job)?;
+    Ok(response)
+}
+
+/// Gives a new table its indexes, or whatever else the warehouse adds afterwards.
+pub fn after_create(job: &Job) -> Result<()> {
+    if job.step("create_indexes", || vec![Argument::table(job.target())])?.is_none() {
+        for sql in job.dialect().after_create(job.target(), job.config())? {
+            job.session.execute(&sql)?;
+        }
+    }
+    Ok(())
+}
+
+/// A query's rows in a scratch table, which the caller drops.
+pub fn stage(job: &Job, sql: &str) -> Result<Relation> {
+    let beside = names::scratch(job.dialect(), job.target(), names::STAGING);
+    let (relation, create) = match job.session.capabilities().temporary_tables {
+        true => (names::unqualified(&beside), Create::Temporary),
+        false => (beside, Create::New),
+    };
+    Recipe { job, sql, definition: None, config: &Config::default() }.make(&relation, create)?;
+    job.session.record(&relation, Some(RelationType::Table));
+    Ok(relation)
+}
+
+fn overridden(job: &Job) -> Option<&'static str> {
+    STEPS.into_iter().find(|step| job.templates.overrides(step))
+}
+
+/// All that goes into a table but its name.
+struct Recipe<'a> {
+    job: &'a Job<'a>,
+    sql: &'a str,
+    definition: Option<&'a Definition>,
+    config: &'a Config,
+}
+
+impl Recipe<'_> {
+    fn statements(&self, relation: &Relation, create: Create) -> Result<Vec<String>> {
+        let table =
+            NewTable { relation, create, sql: Some(self.sql), definition: self.definition, config: self.config };
+        let statements = self.job.dialect().create_table(&table)?;
+        Ok(statements.into_iter().map(|sql| self.job.with_header(sql)).collect())
+    }
+
+    fn make(&self, relation: &Relation, create: Create) -> Result<Response> {
+        let Some(step) = overridden(self.job) else {
+            return self.job.run_all(&self.statements(relation, create)?);
+        };
+        let arguments =
+            vec![Argument::json(create == Create::Temporary), Argument::table(relation), Argument::json(self.sql)];
+        self.job.run_user(&self.job.templates.call(step, arguments)?)
+    }
+}

@@ -1,0 +1,32 @@
+//! What a user's SQL does to the connection that runs it, as far as its words tell.
+
+/// What a statement does to the transaction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Control {
+    Begin,
+    End,
+}
+
+/// Each statement of a script that begins or ends a transaction.
+pub fn controls(sql: &str) -> impl Iterator<Item = Control> {
+    // Splitting on quotes first keeps the odd pieces, which are literals, out of it.
+    sql.split('\'').step_by(2).flat_map(|code| code.split(';')).filter_map(|statement| {
+        let code = statement.lines().map(|line| line.split("--").next().unwrap_or_default());
+        let mut words = code.flat_map(str::split_whitespace).map(str::to_ascii_lowercase);
+        let (verb, noun) = (words.next()?, words.next());
+        match (verb.as_str(), noun.as_deref(), words.next()) {
+            ("begin", None | Some("transaction" | "work"), None) | ("start", Some("transaction"), None) => {
+                Some(Control::Begin)
+            }
+            ("commit" | "rollback", None | Some("transaction" | "work"), None) => Some(Control::End),
+            _ => None,
+        }
+    })
+}
+
+/// Whether SQL may change a setting or make a temporary object. A wrong yes only costs a new connection.
+pub(super) fn alters_connection(sql: &str) -> bool {
+    const WORDS: [&str; 8] = ["set", "use", "temp", "temporary", "session", "pragma", "prepare", "set_config"];
+    let mut words = sql.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.any(|word| WORDS.iter().any(|known| word.eq_ignore_ascii_case(known)))
+}
