@@ -19,10 +19,10 @@ pub const TEMPLATE_ITEMS: usize = 2_000_000;
 pub const RANGE_ITEMS: usize = 100_000;
 
 /// How deep a template's tags and brackets may nest.
-pub const TEMPLATE_NESTING: usize = 100;
+pub const TEMPLATE_NESTING: usize = 64;
 
 /// The most operators, filters and `elif`s that may follow one another in a template.
-pub const TEMPLATE_CHAIN: usize = 1_000;
+pub const TEMPLATE_CHAIN: usize = 2_000;
 
 /// How deep lists and dicts may nest when they are printed, compared or converted.
 pub const VALUE_DEPTH: usize = 200;

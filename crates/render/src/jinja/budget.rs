@@ -122,3 +122,11 @@ pub(super) fn nested<T>(visit: impl FnOnce() -> Result<T>) -> Result<T> {
     NESTING.set(NESTING.get() - 1);
     result
 }
+
+/// Pays for the `turn`th turn of one loop, counted from 0.
+pub(super) fn turn(turn: usize) -> Result<()> {
+    if turn >= limits::TEMPLATE_ITEMS {
+        return Err(fail(format!("A loop ran over {} times. Look for one that never ends", limits::TEMPLATE_ITEMS)));
+    }
+    spend(1)
+}

@@ -137,7 +137,7 @@ impl Object for Frame {
             return Some(self.arguments.get(position.parse::<usize>().ok()?)?.is_none().into());
         }
         let chained = || (self.unknown == Unknown::Chains).then(|| Value::from_object(Chained));
-        self.lookup(name).or_else(|| super::environment::global(name)).or_else(chained)
+        self.lookup(name).or_else(|| super::builtins::jinja_global(name)).or_else(chained)
     }
 }
 
@@ -164,6 +164,12 @@ pub(super) fn missing(state: &State) -> Value {
 
 pub(super) fn render(body: &Arc<Body>, globals: &Value, unknown: Unknown) -> Result<String> {
     body.run(Frame::new(body, globals.clone(), unknown)).map_err(|error| body.passing(error))
+}
+
+/// Renders with one more variable in sight.
+pub(super) fn render_with(body: &Arc<Body>, globals: &Value, special: (&'static str, Value)) -> Result<String> {
+    let frame = Frame { specials: vec![special], ..Frame::new(body, globals.clone(), Unknown::Undefined) };
+    body.run(frame).map_err(|error| body.passing(error))
 }
 
 pub(super) fn call_macro(body: &Arc<Body>, globals: &Value, args: &[Value]) -> Result<Value> {

@@ -9,9 +9,13 @@
 mod args;
 mod blocks;
 mod budget;
+mod builtins;
+mod calls;
 mod environment;
 mod error;
+mod filters;
 mod frame;
+mod intrinsics;
 mod lower;
 mod native;
 mod source;
@@ -23,14 +27,16 @@ pub use minijinja::{Error, State, Value};
 
 pub use args::{Arg, Args, bind, with_keywords};
 pub use blocks::{Block, BlockKind, blocks};
+pub use builtins::builtin;
+pub use calls::{Call, called_macros};
 pub use error::{diagnostic, fail, find, raise, unknown_method};
 pub use frame::globals;
 pub use native::render_native;
 pub use source::{Source, has_jinja};
 pub use template::{Macro, Template, call, render};
 pub use value::{
-    Dict, List, dict, from_json, function, is_undefined, items, iterate, list, method, pairs, repr, to_json, to_str,
-    tuple, type_name,
+    Dict, List, dict, equal, from_json, function, is_undefined, items, iterate, list, method, pairs, repr, to_json,
+    to_str, tuple, type_name,
 };
 
 /// The result of anything that runs inside a template. [`diagnostic`] turns the error into one for the user.

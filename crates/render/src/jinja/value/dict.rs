@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLo
 
 use indexmap::IndexMap;
 
-use super::{drop_flat, print, type_name};
-use crate::jinja::error::fail;
-use crate::jinja::{Enumerator, Object, Result, Value, ValueKind, budget};
+use super::views::view;
+use super::{check_hashable, collect, drop_flat, items, print, type_name};
+use crate::jinja::{Args, Enumerator, Object, Result, State, Value, ValueKind, bind, budget, fail, unknown_method};
 
 type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
 type Fill = Box<dyn FnOnce() -> Entries + Send>;
@@ -21,6 +21,55 @@ pub fn dict<K: Into<Value>, V: Into<Value>>(pairs: impl IntoIterator<Item = (K, 
 pub fn pairs(mapping: &Value) -> Result<impl Iterator<Item = (Value, Value)> + use<>> {
     let pairs = mapping.as_object().filter(|_| mapping.kind() == ValueKind::Map).and_then(|it| it.try_iter_pairs());
     pairs.ok_or_else(|| fail(format!("'{}' object is not a mapping", type_name(mapping))))
+}
+
+/// A new dict that a template made, whose keys may not all be fit for one.
+pub fn checked_dict(pairs: impl IntoIterator<Item = (Value, Value)>) -> Result<Value> {
+    let dict = Dict { entries: RwLock::default().into(), fill: Mutex::default() };
+    pairs.into_iter().try_for_each(|(key, value)| dict.insert(key, value))?;
+    Ok(Value::from_object(dict))
+}
+
+/// Python's `dict(...)`: a mapping or a list of pairs, and then keywords.
+pub fn dict_from_arguments(args: &[Value]) -> Result<Value> {
+    checked_dict(pairs_in_arguments(args)?)
+}
+
+fn pairs_in_arguments(args: &[Value]) -> Result<Vec<(Value, Value)>> {
+    let pair = |item: &Value| match <[Value; 2]>::try_from(items(item)?) {
+        Ok([key, value]) => Ok((key, value)),
+        Err(other) => Err(fail(format!("A dict is built from pairs, but got an item of length {}", other.len()))),
+    };
+    let args = Args::new(args);
+    let mut all = match args.positional {
+        [] => Vec::new(),
+        [mapping] if mapping.kind() == ValueKind::Map => collect(pairs(mapping)?)?,
+        [sequence] => items(sequence)?.iter().map(pair).collect::<Result<_>>()?,
+        more => return Err(fail(format!("A dict is built from at most 1 argument, but got {}", more.len()))),
+    };
+    all.extend(args.keywords());
+    Ok(all)
+}
+
+/// The methods that a dict has. Any other mapping has the first five.
+pub(super) const METHODS: &[&str] =
+    &["get", "items", "keys", "values", "copy", "update", "pop", "popitem", "setdefault", "clear"];
+
+/// The methods that only read, which serve every mapping.
+pub(super) fn call_mapping_method(mapping: &Value, name: &str, args: &[Value]) -> Result<Value> {
+    match name {
+        "get" => {
+            let [key, default] = bind(name, args, ["key", "default"])?;
+            let key = key.value()?;
+            check_hashable(key)?;
+            Ok(mapping.as_object().and_then(|it| it.get_value(key)).unwrap_or_else(|| default.or(())))
+        }
+        "items" => Ok(view("dict_items", collect(pairs(mapping)?.map(Value::from))?)),
+        "keys" => Ok(view("dict_keys", items(mapping)?)),
+        "values" => Ok(view("dict_values", collect(pairs(mapping)?.map(|(_, value)| value))?)),
+        "copy" => Ok(dict(collect(pairs(mapping)?)?)),
+        _ => Err(unknown_method()),
+    }
 }
 
 fn entries<K: Into<Value>, V: Into<Value>>(pairs: impl IntoIterator<Item = (K, V)>) -> Entries {
@@ -44,6 +93,7 @@ impl Dict {
 
     /// Sets one key.
     pub fn insert(&self, key: Value, value: Value) -> Result<()> {
+        check_hashable(&key)?;
         budget::keep_text(key.as_str().map_or(0, str::len) + value.as_str().map_or(0, str::len))?;
         let mut entries = self.write();
         entries.insert(key, value);
@@ -72,7 +122,36 @@ impl Dict {
 
 impl Object for Dict {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        check_hashable(key).ok()?;
         self.read().get(key).cloned()
+    }
+
+    fn call_method(self: &Arc<Self>, _: &mut State, name: &str, args: &[Value]) -> Result<Value> {
+        match name {
+            "update" => pairs_in_arguments(args)?.into_iter().try_for_each(|(key, value)| self.insert(key, value))?,
+            "pop" => {
+                let [key, default] = bind(name, args, ["key", "default"])?;
+                let key = key.value()?;
+                check_hashable(key)?;
+                let found = self.write().shift_remove(key).or_else(|| default.given().cloned());
+                return found.ok_or_else(|| fail(format!("The dict has no key {key:?}")));
+            }
+            "popitem" => {
+                return self.write().pop().map(Value::from).ok_or_else(|| fail("popitem(): dictionary is empty"));
+            }
+            "setdefault" => {
+                let [key, default] = bind(name, args, ["key", "default"])?;
+                if let Some(value) = self.get_value(key.value()?) {
+                    return Ok(value);
+                }
+                self.insert(key.value()?.clone(), default.or(()))?;
+                return Ok(default.or(()));
+            }
+            "clear" => self.write().clear(),
+            "get" => return call_mapping_method(&Value::from_dyn_object(self.clone()), name, args),
+            _ => return Err(unknown_method()),
+        }
+        Ok(().into())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

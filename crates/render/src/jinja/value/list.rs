@@ -3,12 +3,54 @@
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{drop_flat, print};
-use crate::jinja::{Enumerator, Object, ObjectRepr, Result, Value, budget};
+use super::access::clamp_index;
+use super::compare::position;
+use super::{collect, drop_flat, equal, items, print, sort_by_key};
+use crate::jinja::{Enumerator, Object, ObjectRepr, Result, State, Value, bind, budget, fail, unknown_method};
+
+/// Moving this many items up or down a list takes about one step.
+const SHIFTS_PER_STEP: usize = 64;
 
 /// A new list.
 pub fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Value {
     Value::from_object(List(RwLock::new(items.into_iter().map(Into::into).collect())))
+}
+
+/// A new list that a template made, and may keep for long.
+pub fn kept_list(items: Vec<Value>) -> Result<Value> {
+    budget::spend_items(items.len())?;
+    Ok(Value::from_object(List(RwLock::new(items))))
+}
+
+/// The methods that a list has. Any other sequence has the last three.
+pub(super) const METHODS: &[&str] =
+    &["append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort", "copy", "count", "index"];
+
+/// The methods that only read, which serve tuples and every other sequence too.
+pub(super) fn call_sequence_method(sequence: &Value, name: &str, args: &[Value]) -> Result<Value> {
+    match name {
+        "copy" => kept_list(items(sequence)?),
+        "count" => {
+            let [wanted] = bind(name, args, ["value"])?;
+            let matches: Vec<bool> =
+                items(sequence)?.iter().map(|it| equal(it, wanted.value()?)).collect::<Result<_>>()?;
+            Ok(matches.into_iter().filter(|it| *it).count().into())
+        }
+        "index" => {
+            let [wanted, start] = bind(name, args, ["value", "start"])?;
+            let items = items(sequence)?;
+            let start = clamp_index(start.int_or(0)?, items.len());
+            Ok((start + index_of(&items[start..], wanted.value()?)?).into())
+        }
+        _ => Err(unknown_method()),
+    }
+}
+
+fn index_of(items: &[Value], wanted: &Value) -> Result<usize> {
+    match position(items.iter().cloned(), wanted)? {
+        Some(index) => Ok(index),
+        None => Err(fail(format!("{} is not in list", print::repr(wanted)?))),
+    }
 }
 
 /// The object behind a list. The lock is never held while other values are looked at, since they may hold the list.
@@ -26,6 +68,31 @@ impl List {
         let mut items = self.write();
         items.push(item);
         budget::check_items(items.len())
+    }
+
+    fn pop(&self, index: i64) -> Result<Value> {
+        let mut items = self.write();
+        let length = items.len() as i64;
+        if !(-length..length).contains(&index) {
+            return Err(fail(if length == 0 { "pop from empty list" } else { "pop index out of range" }));
+        }
+        budget::spend(items.len() / SHIFTS_PER_STEP * usize::from(index != -1))?;
+        Ok(items.remove(index.rem_euclid(length) as usize))
+    }
+
+    fn insert(&self, index: i64, item: Value) -> Result<()> {
+        self.push(item)?;
+        let mut items = self.write();
+        let index = clamp_index(index, items.len().saturating_sub(1));
+        items[index..].rotate_right(1);
+        budget::spend(items.len() / SHIFTS_PER_STEP)
+    }
+
+    fn sort(&self, state: &mut State, key: Option<&Value>, reverse: bool) -> Result<()> {
+        let key = |item: &Value| key.map_or(Ok(item.clone()), |key| key.call(state, std::slice::from_ref(item)));
+        let sorted = sort_by_key(self.to_vec(), key, reverse)?;
+        *self.write() = sorted;
+        Ok(())
     }
 
     fn read(&self) -> RwLockReadGuard<'_, Vec<Value>> {
@@ -52,6 +119,31 @@ impl Object for List {
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
         Some(self.read().len())
+    }
+
+    fn call_method(self: &Arc<Self>, state: &mut State, name: &str, args: &[Value]) -> Result<Value> {
+        let only = |parameter| bind(name, args, [parameter]).and_then(|[arg]| arg.value().cloned());
+        match name {
+            "append" => self.push(only("object")?)?,
+            "extend" => items(&only("iterable")?)?.into_iter().try_for_each(|item| self.push(item))?,
+            "insert" => {
+                let [index, item] = bind(name, args, ["index", "object"])?;
+                self.insert(index.int()?, item.value()?.clone())?;
+            }
+            "pop" => return self.pop(bind(name, args, ["index"])?[0].int_or(-1)?),
+            "remove" => drop(self.pop(index_of(&collect(self.to_vec().into_iter())?, &only("value")?)? as i64)?),
+            "clear" => self.write().clear(),
+            "reverse" => {
+                self.write().reverse();
+                budget::spend_items(self.read().len())?;
+            }
+            "sort" => {
+                let [key, reverse] = bind(name, args, ["key", "reverse"])?;
+                self.sort(state, key.optional(), reverse.flag(false))?;
+            }
+            _ => return Err(unknown_method()),
+        }
+        Ok(().into())
     }
 
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,22 +1,43 @@
 //! Python's values and what templates do with them: printing, operators, attributes and methods.
 
+mod access;
+mod arithmetic;
 mod callable;
+mod compare;
 mod dict;
+mod dumps;
+mod format;
 mod json;
 mod list;
 mod print;
+mod set;
+mod string;
 mod teardown;
+mod views;
 
 use std::sync::Arc;
 
 use minijinja::value::Tuple;
 
 pub use callable::{function, method};
+pub use compare::equal;
 pub use dict::{Dict, dict, pairs};
 pub use json::{from_json, to_json};
 pub use list::{List, list};
 pub use print::{repr, to_str};
+
+pub(super) use access::{attribute, builtin_method, call_method, item, no_attribute, slice};
+pub(super) use arithmetic::{Number, Operator, negate};
+pub(super) use compare::{Comparison, check_hashable, check_tuple, less, sort_by_key};
+pub(super) use dict::{checked_dict, dict_from_arguments};
+pub(super) use dumps::{Dumps, loads};
+pub(super) use format::percent;
+pub(super) use list::kept_list;
+pub(super) use print::join;
+pub(super) use set::set;
+pub(super) use string::{call_string_method, capitalize, lines};
 pub(super) use teardown::drop_flat;
+pub(super) use views::{Cycler, Namespace, generator, range};
 
 use super::error::fail;
 use super::{Enumerator, Object, ObjectRepr, Result, State, Value, ValueKind, budget};
@@ -91,4 +112,9 @@ impl Object for Chained {
     fn render(self: &Arc<Self>, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         Ok(())
     }
+}
+
+/// `value` as an int or a float, if it is any kind of number.
+pub(super) fn real(value: &Value) -> Option<Number> {
+    Number::of(value)
 }

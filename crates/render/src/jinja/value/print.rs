@@ -23,6 +23,18 @@ pub fn repr(value: &Value) -> Result<String> {
     Ok(out)
 }
 
+/// The text of each of `parts`, with `separator` between them.
+pub fn join(parts: &[Value], separator: &str) -> Result<Value> {
+    let mut out = String::new();
+    for (index, part) in parts.iter().enumerate() {
+        let part = to_str(part)?;
+        budget::check_text(out.len() + part.len())?;
+        out.extend([if index == 0 { "" } else { separator }, &part]);
+    }
+    budget::spend_text(out.len())?;
+    Ok(out.into())
+}
+
 /// Prints a container where no error can be given.
 pub(super) fn display(value: &Value, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     f.write_str(repr(value).as_deref().unwrap_or("[...]"))
@@ -43,7 +55,14 @@ fn write_repr(out: &mut String, value: &Value) -> Result<()> {
     budget::check_text(out.len())
 }
 
-pub(super) fn write_items(out: &mut String, open: &str, items: &Value, close: &str) -> Result<()> {
+/// Prints items between brackets where no error can be given.
+pub(super) fn display_items(f: &mut fmt::Formatter, open: &str, items: &Value, close: &str) -> fmt::Result {
+    let mut out = String::new();
+    let written = write_items(&mut out, open, items, close);
+    f.write_str(if written.is_ok() { &out } else { "[...]" })
+}
+
+fn write_items(out: &mut String, open: &str, items: &Value, close: &str) -> Result<()> {
     budget::nested(|| {
         out.push_str(open);
         for (index, item) in iterate(items)?.enumerate() {
