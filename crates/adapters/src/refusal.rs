@@ -19,6 +19,12 @@ pub enum Refusal {
         added.join(", "), removed.join(", "), retyped.join(", ")
     )]
     SchemaChanged { added: Vec<String>, removed: Vec<String>, retyped: Vec<String> },
+    #[error("The snapshot's unique_key ({key}) is NULL in {count} of its query's rows, which can have no history")]
+    SnapshotKeyIsNull { key: String, count: u64 },
+    #[error("The snapshot's query has a duplicate key: {count} rows whose unique_key ({key}) is ({value})")]
+    SnapshotKeyRepeats { key: String, value: String, count: u64 },
+    #[error("{time} is NULL in {count} of the changed rows, so their old versions would stay current")]
+    SnapshotTimeIsNull { time: String, count: u64 },
 }
 
 impl From<Refusal> for Diagnostic {
@@ -36,6 +42,9 @@ impl From<Refusal> for Diagnostic {
                 "Cast the value in the model, set on_schema_change: sync_all_columns to widen the column, or rebuild \
                  with --full-refresh."
             }
+            Refusal::SnapshotKeyIsNull { .. } => "Filter such rows out, or choose a key that every row has.",
+            Refusal::SnapshotKeyRepeats { .. } => "Keep one row for each key in the query, or add to the unique_key.",
+            Refusal::SnapshotTimeIsNull { .. } => "Give every row an updated_at, or leave that setting out.",
             Refusal::ColumnsRemoved { .. } => {
                 "Set on_schema_change to append_new_columns to leave them NULL in new rows, or to sync_all_columns \
                  to drop them, or rebuild with --full-refresh."

@@ -18,6 +18,11 @@ pub trait Templates {
 
     /// Calls the macro `name` with positional arguments, for the text that it gives.
     fn call(&self, name: &str, arguments: Vec<Argument>) -> Result<String>;
+
+    /// The same, for the data that it returns. `name` may be `package.name`.
+    fn evaluate(&self, name: &str, _arguments: Vec<Argument>) -> Result<Json> {
+        Err(siltstone_core::Diagnostic::compilation(format!("The macro '{name}' was not found")))
+    }
 }
 
 /// Another way to compile a node than the one that the warehouse's state calls for.
@@ -56,7 +61,11 @@ pub const STEPS: &[&str] = &[
     "alter_column_type",
     "alter_relation_add_remove_columns",
     "apply_grants",
+    "build_snapshot_table",
+    "can_clone_table",
+    "create_columns",
     "create_indexes",
+    "create_or_replace_clone",
     "create_table_as",
     "create_view_as",
     "get_create_table_as_sql",
@@ -67,5 +76,12 @@ pub const STEPS: &[&str] = &[
     "get_merge_sql",
     "get_test_sql",
     "persist_docs",
+    "post_snapshot",
     "run_hooks",
+    "snapshot_check_strategy",
+    "snapshot_get_time",
+    "snapshot_hash_arguments",
+    "snapshot_merge_sql",
+    "snapshot_staging_table",
+    "snapshot_timestamp_strategy",
 ];

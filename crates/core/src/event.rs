@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::run_results::Status;
 use crate::{Diagnostic, NodeId};
 
 /// Something worth telling the user or the log.
@@ -16,9 +17,26 @@ pub enum Event {
     /// A template's `print()`, which shows even under `--quiet`.
     Print(String),
     /// One of dbt's warnings, under the name that `--warn-error-options` knows it by.
-    Warning { name: &'static str, message: String },
+    Warning {
+        name: &'static str,
+        message: String,
+    },
     /// One of our own notices, which never fail a run.
     Notice(String),
+    Batch(BatchEnded),
+}
+
+/// How one batch of a microbatch model ended.
+#[derive(Debug, Clone, PartialEq)]
+pub struct BatchEnded {
+    pub number: usize,
+    pub total: usize,
+    /// `batch 2026-01-31 of analytics.events`.
+    pub description: String,
+    pub status: Status,
+    pub seconds: f64,
+    /// What it loaded, or why it failed.
+    pub detail: Option<String>,
 }
 
 /// Receives events from any thread.

@@ -1,13 +1,24 @@
 //! What the user asked for on the command line, as far as templates and materializations need to know.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 
-use crate::JsonMap;
+use crate::run_results::BatchResults;
+use crate::{JsonMap, NodeId};
 
 /// A half-open span of event time, in UTC.
 pub type TimeWindow = Range<DateTime<Utc>>;
+
+/// Reads an ISO date or time. One with no zone is UTC.
+pub fn parse_time(text: &str) -> Option<DateTime<Utc>> {
+    let iso = text.trim().replacen(' ', "T", 1);
+    let zoned = iso.parse().ok().or_else(|| Some(DateTime::parse_from_str(&iso, "%FT%T%.f%#z").ok()?.to_utc()));
+    let naive = || ["", ":00", ":00:00"].iter().find_map(|rest| format!("{iso}{rest}").parse::<NaiveDateTime>().ok());
+    let day = || Some(iso.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN));
+    zoned.or_else(|| Some(naive().or_else(day)?.and_utc()))
+}
 
 /// One run of the binary.
 #[derive(Debug, Clone)]
@@ -25,6 +36,8 @@ pub struct Invocation {
     pub sample: Option<TimeWindow>,
     /// `--event-time-start` and `--event-time-end`.
     pub event_time: Option<TimeWindow>,
+    /// Under `dbt retry`, what became of each microbatch model's batches in the run that it repeats.
+    pub retried_batches: HashMap<NodeId, BatchResults>,
     /// Every flag under its snake_case name: `invocation_args_dict`, `flags` and the `args` of `run_results.json`.
     pub args: JsonMap,
 }
@@ -43,6 +56,7 @@ impl Invocation {
             favor_state: false,
             sample: None,
             event_time: None,
+            retried_batches: HashMap::new(),
             args: JsonMap::new(),
         }
     }

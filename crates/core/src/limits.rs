@@ -44,3 +44,6 @@ pub const THREADS: usize = 1024;
 
 /// The largest package, both as a download and unpacked.
 pub const PACKAGE_BYTES: u64 = 1 << 30;
+
+/// The most batches of one microbatch model in a run: over twenty years of hours.
+pub const BATCHES: usize = 200_000;

@@ -50,7 +50,7 @@ pub struct Timing {
 }
 
 /// The windows of a microbatch model, by how they ended.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BatchResults {
     pub successful: Vec<(DateTime<Utc>, DateTime<Utc>)>,
     pub failed: Vec<(DateTime<Utc>, DateTime<Utc>)>,

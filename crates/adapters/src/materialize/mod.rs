@@ -1,10 +1,13 @@
 //! The built-in materializations. Each is a sequence of steps that holds on every warehouse.
 
+pub mod clone;
 pub mod incremental;
 mod job;
+pub mod microbatch;
 mod outcome;
 pub mod replace;
 pub mod seed;
+pub mod snapshot;
 pub mod table;
 pub mod test;
 pub mod view;
@@ -23,6 +26,7 @@ pub fn find(warehouse: &Warehouse, name: &str) -> Option<Materialization> {
     warehouse.driver().materialization(name).or(match name {
         "incremental" => Some(incremental::materialize),
         "seed" => Some(seed::materialize),
+        "snapshot" => Some(snapshot::materialize),
         "table" => Some(table::materialize),
         "test" => Some(test::materialize),
         "view" => Some(view::materialize),

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::microbatch::Batched;
 use crate::Response;
 
 /// The result of a materialization that ran to its end.
@@ -29,6 +30,13 @@ pub enum Action {
     Merged {
         rows: u64,
     },
+    /// A snapshot gained `added` versions, and `closed` of those that it had stopped being current.
+    Snapshotted {
+        added: u64,
+        closed: u64,
+    },
+    /// A microbatch model went through its batches, which need not all have loaded.
+    Batched(Box<Batched>),
     Tested(TestResult),
 }
 
@@ -86,6 +94,9 @@ impl fmt::Display for Action {
                     .filter(|(count, _)| *count > 0)
                     .try_for_each(|(count, verb)| write!(f, ", {count} {verb}"))
             }
+            Self::Snapshotted { added: 0, closed: 0 } => f.write_str("no changes"),
+            Self::Snapshotted { added, closed } => write!(f, "{} added, {closed} closed", rows(added)),
+            Self::Batched(ref batched) => batched.fmt(f),
             Self::Merged { rows: count } => write!(f, "{} merged", rows(count)),
         }
     }

@@ -5,6 +5,7 @@ use siltstone_core::{Config, Relation, RelationType};
 
 use super::replace::{Making, replace};
 use super::{Action, Job, Outcome};
+use crate::capabilities::Transactions;
 use crate::dialect::{Create, Definition, NewTable};
 use crate::templates::Argument;
 use crate::{Response, Result, contract, names};
@@ -51,7 +52,19 @@ pub fn after_create(job: &Job) -> Result<()> {
 
 /// A query's rows in a scratch table, which the caller drops.
 pub fn stage(job: &Job, sql: &str) -> Result<Relation> {
-    let beside = names::scratch(job.dialect(), job.target(), names::STAGING);
+    stage_as(job, names::STAGING, sql)
+}
+
+/// Does `work` with a query's rows in the scratch table that has this suffix.
+pub fn with_staged<T>(job: &Job, suffix: &str, sql: &str, work: impl FnOnce(&Relation) -> Result<T>) -> Result<T> {
+    let staged = stage_as(job, suffix, sql)?;
+    let result = work(&staged).inspect_err(|_| tidy(job, &staged))?;
+    job.session.drop_relation(&staged, RelationType::Table)?;
+    Ok(result)
+}
+
+fn stage_as(job: &Job, suffix: &str, sql: &str) -> Result<Relation> {
+    let beside = names::scratch(job.dialect(), job.target(), suffix);
     let (relation, create) = match job.session.capabilities().temporary_tables {
         true => (names::unqualified(&beside), Create::Temporary),
         false => (beside, Create::New),
@@ -59,6 +72,16 @@ pub fn stage(job: &Job, sql: &str) -> Result<Relation> {
     Recipe { job, sql, definition: None, config: &Config::default() }.make(&relation, create)?;
     job.session.record(&relation, Some(RelationType::Table));
     Ok(relation)
+}
+
+/// After a failure, drops a staging table that no rollback will. If that fails too, the next run drops it.
+pub(super) fn tidy(job: &Job, staged: &Relation) {
+    if job.session.capabilities().transactions != Transactions::Full {
+        job.session.rollback();
+        if job.session.drop_relation(staged, RelationType::Table).is_err() {
+            job.session.close();
+        }
+    }
 }
 
 fn overridden(job: &Job) -> Option<&'static str> {

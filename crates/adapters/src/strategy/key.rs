@@ -102,7 +102,7 @@ impl std::fmt::Display for Key {
 }
 
 /// `'a, b'` and `'(a, b)'` are lists of columns. Any other text is one expression.
-fn split_columns(text: &str) -> Vec<&str> {
+pub(crate) fn split_columns(text: &str) -> Vec<&str> {
     let inner = text.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(text);
     let parts = inner.split(',').collect_vec();
     if parts.iter().all(|part| names::identifier(part).is_some()) { parts } else { vec![text] }

@@ -5,6 +5,7 @@ mod key;
 pub mod merge;
 
 use itertools::Itertools;
+pub(crate) use key::split_columns;
 pub use key::{Key, KeyPart};
 use siltstone_core::{Config, Relation};
 

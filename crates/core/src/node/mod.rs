@@ -275,6 +275,10 @@ impl Node {
         })
     }
 
+    pub fn is_microbatch(&self) -> bool {
+        self.materialized() == "incremental" && self.config.str("incremental_strategy") == Some("microbatch")
+    }
+
     pub fn is_ephemeral(&self) -> bool {
         matches!(self.kind, NodeKind::Model(_)) && self.materialized() == "ephemeral"
     }

@@ -7,7 +7,8 @@ use super::checks::{self, Survey};
 use super::{Method, Settings};
 use crate::capabilities::Transactions;
 use crate::dialect::Alter;
-use crate::materialize::{Action, Job, Outcome, table};
+use crate::materialize::table::{self, tidy};
+use crate::materialize::{Action, Job, Outcome};
 use crate::schema_change::{Policy, Reconciliation};
 use crate::strategy::{Effect, Key, Load};
 use crate::templates::Argument;
@@ -27,16 +28,12 @@ pub struct Batch<'a> {
 impl<'a> Batch<'a> {
     /// Stages a query's rows for the job's table, and refuses them if loading would lose or corrupt data.
     pub fn stage(job: &'a Job, settings: &'a Settings, sql: &str) -> Result<Self> {
-        Self::stage_for(job, settings, job.target(), sql)
-    }
-
-    /// The same, for another table that will take the job's name later.
-    pub fn stage_for(job: &'a Job, settings: &'a Settings, table: &'a Relation, sql: &str) -> Result<Self> {
         let staged = table::stage(job, sql)?;
-        Self::check(job, settings, table, staged.clone()).inspect_err(|_| tidy(job, &staged))
+        Self::check(job, settings, job.target(), staged.clone()).inspect_err(|_| tidy(job, &staged))
     }
 
-    fn check(job: &'a Job, settings: &'a Settings, table: &'a Relation, staged: Relation) -> Result<Self> {
+    /// The same, for rows that the caller has staged and will drop.
+    pub(crate) fn check(job: &'a Job, settings: &'a Settings, table: &'a Relation, staged: Relation) -> Result<Self> {
         let (dialect, source) = (job.dialect(), job.dialect().render(&staged));
         let columns = Reconciliation::new(job.session, &staged, table)?.with_fixed_types(job.config().has_contract());
         let columns = match (&settings.method, settings.policy) {
@@ -83,7 +80,7 @@ impl<'a> Batch<'a> {
         Ok(outcome)
     }
 
-    fn alter_and_write(&self) -> Result<Outcome> {
+    pub(crate) fn alter_and_write(&self) -> Result<Outcome> {
         let session = self.job.session;
         self.name_what_is_left_out();
         if session.capabilities().transactions == Transactions::Full {
@@ -216,15 +213,5 @@ impl<'a> Batch<'a> {
         let after =
             self.job.session.query(&format!("select count(*) from {}", self.job.dialect().render(self.table)))?;
         Ok(after.first_row().first().map_or(0, Value::as_count).checked_sub(before))
-    }
-}
-
-/// After a failure, drops a staging table that no rollback will. If that fails too, the next run drops it.
-fn tidy(job: &Job, staged: &Relation) {
-    if job.session.capabilities().transactions != Transactions::Full {
-        job.session.rollback();
-        if job.session.drop_relation(staged, RelationType::Table).is_err() {
-            job.session.close();
-        }
     }
 }

@@ -37,7 +37,7 @@ pub(super) fn settings_fit(
 }
 
 /// The key with each column under its exact name, in quotes.
-pub(super) fn resolve(job: &Job, key: &Key, columns: &[Column]) -> Result<Key> {
+pub(crate) fn resolve(job: &Job, key: &Key, columns: &[Column]) -> Result<Key> {
     let resolve = |part: &KeyPart| match names::find_written(job.session.capabilities().case, columns, &part.sql) {
         Some(column) => Ok(KeyPart { sql: job.dialect().quote(&column.name), ..part.clone() }),
         None if !part.is_column() => Ok(part.clone()),
@@ -50,7 +50,7 @@ pub(super) fn resolve(job: &Job, key: &Key, columns: &[Column]) -> Result<Key> {
 
 /// What one pass over a batch finds.
 #[derive(Debug, Default)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     pub rows: u64,
     /// The table's rows before the load, where they cost nothing to count.
     pub stored_rows: Option<u64>,

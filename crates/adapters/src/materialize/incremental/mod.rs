@@ -1,18 +1,21 @@
 //! The `incremental` materialization: a table that is built once, and then takes a batch on each run.
 
 pub mod batch;
-mod checks;
+pub(super) mod checks;
 mod settings;
 
 use batch::Batch;
 pub use settings::{Method, NullKeys, Settings};
 use siltstone_core::RelationType;
 
-use super::{Action, Job, Outcome, Rebuild, table};
+use super::{Action, Job, Outcome, Rebuild, microbatch, table};
 use crate::templates::Rendering;
 use crate::{Result, names};
 
 pub(super) fn materialize(job: &Job) -> Result<Outcome> {
+    if microbatch::is_batched(job.node, job.templates, job.invocation) {
+        return microbatch::materialize(job);
+    }
     let settings = Settings::read(job)?;
     let from_nothing = from_nothing(job)?;
     job.frame(RelationType::Table, || match from_nothing {
