@@ -15,6 +15,10 @@ pub struct Capabilities {
     pub create_or_replace: bool,
     /// Whether [`Connection::lock`](crate::Connection::lock) makes overlapping runs of a model take turns.
     pub locks: bool,
+    /// Whether views and foreign keys are bound to a relation itself rather than to its name. It takes savepoints and
+    /// [`Connection::bindings`](crate::Connection::bindings) to keep them.
+    pub binds_by_identity: bool,
+    pub materialized_views: bool,
     pub grants: bool,
     /// Whether what a `sql_header` sets up outlives its statement. If not, it is sent again with each query.
     pub sessions: bool,
@@ -90,6 +94,8 @@ impl Capabilities {
         temporary_tables: true,
         create_or_replace: false,
         locks: false,
+        binds_by_identity: false,
+        materialized_views: false,
         grants: true,
         sessions: true,
         free_row_counts: false,

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use siltstone_core::{Diagnostic, JsonMap, Relation, RelationType};
 
+use crate::bindings::Binding;
+use crate::dialect::NewView;
 use crate::{Column, Table};
 
 /// One connection, in autocommit until it is sent `begin`. Only a [`Session`](crate::Session) calls it.
@@ -48,14 +50,26 @@ pub trait Connection: Send {
         Ok(Vec::new())
     }
 
+    /// The views and foreign keys that are bound directly to a relation. Until the transaction ends, no other run
+    /// changes them.
+    fn bindings(&mut self, _relation: &Relation) -> Result<Vec<Binding>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// How an existing materialized view differs from the one that is wanted.
+    fn drift(&mut self, _view: &NewView) -> Result<Drift, Error> {
+        Ok(Drift::default())
+    }
+
     /// Who may do what with a relation, its owner aside.
     fn grants(&mut self, _relation: &Relation) -> Result<Vec<Grant>, Error> {
         Ok(Vec::new())
     }
 
     /// Takes the relation's lock until [`unlock`](Self::unlock), or fails with [`Error::Busy`] if another run has it.
-    fn lock(&mut self, _relation: &Relation) -> Result<(), Error> {
-        Ok(())
+    /// It returns the relation as that run may have left it.
+    fn lock(&mut self, _relation: &Relation) -> Result<Option<Listed>, Error> {
+        Ok(None)
     }
 
     /// Gives up every lock.
@@ -136,6 +150,14 @@ pub struct Dependent {
     pub name: String,
     pub drop: Vec<String>,
     pub restore: Vec<String>,
+}
+
+/// What has changed in the model of a materialized view since the view was made.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Drift {
+    pub has_other_query: bool,
+    /// The statements that bring its settings, such as its indexes, up to date.
+    pub alterations: Vec<String>,
 }
 
 /// One privilege of one user or role.

@@ -25,8 +25,12 @@ pub fn assert_columns_equivalent(session: &Session, node: &Node, sql: &str) -> R
         Ok(format!("cast(null as {}) as {}", data_type(dialect, node, column)?, column_name(dialect, column)))
     });
     // The warehouse describes both sides, so that it alone decides which spellings are one type.
-    let promised = session.describe(&format!("select {}", nulls.collect::<Result<Vec<_>>>()?.join(", ")))?;
-    let actual = session.describe(sql)?;
+    let describe = |sql: &str| -> Result<Vec<Column>> {
+        let compared = |column: Column| Column { data_type: dialect.contract_type(&column.data_type), ..column };
+        Ok(session.describe(sql)?.into_iter().map(compared).collect())
+    };
+    let promised = describe(&format!("select {}", nulls.collect::<Result<Vec<_>>>()?.join(", ")))?;
+    let actual = describe(sql)?;
 
     let find =
         |columns: &[Column], name: &str| names::find_column(session.capabilities().case, columns, name, true).cloned();

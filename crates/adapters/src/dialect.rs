@@ -60,6 +60,11 @@ pub trait Dialect: Send + Sync {
         if label.eq_ignore_ascii_case("string") { "TEXT" } else { label }
     }
 
+    /// The form in which a contract compares a type. Types that dbt takes for one on this warehouse have the same.
+    fn contract_type(&self, data_type: &str) -> String {
+        data_type.to_owned()
+    }
+
     /// A comparison in which NULL equals NULL. It is a join condition, so the planner must be able to hash it.
     fn null_safe_equal(&self, left: &str, right: &str) -> String {
         format!("{left} is not distinct from {right}")
@@ -102,6 +107,21 @@ pub trait Dialect: Send + Sync {
 
     fn create_view(&self, view: &NewView) -> Result<String> {
         Ok(format!("{} view {} as (\n{}\n)", view.create.verb(), self.render(view.relation), view.sql))
+    }
+
+    /// Only asked of a warehouse that has [`Capabilities::materialized_views`].
+    fn create_materialized_view(&self, view: &NewView) -> Result<String> {
+        Ok(format!("{} materialized view {} as (\n{}\n)", view.create.verb(), self.render(view.relation), view.sql))
+    }
+
+    /// Whether this table can be swapped by `create or replace`, where that depends on its storage or its settings.
+    fn can_replace_table(&self, _table: &Relation, _config: &Config) -> Result<bool> {
+        Ok(self.capabilities().create_or_replace)
+    }
+
+    /// Whether [`alter`](Self::alter) can make this change of type. If not, the table is written again.
+    fn can_retype(&self, _from: Type, _to: Type) -> bool {
+        true
     }
 
     /// The statements that follow a new table, such as those for its `indexes`.

@@ -4,6 +4,7 @@
 //! profile, and exports an [`Adapter`]. Everything else here works through a [`Session`], and asks about
 //! [`Capabilities`] rather than about a warehouse's name.
 
+pub mod bindings;
 pub mod capabilities;
 mod catalog;
 pub mod column;
@@ -20,6 +21,7 @@ pub mod refusal;
 pub mod registry;
 pub mod schema_change;
 pub mod session;
+pub mod split;
 pub mod steps;
 pub mod strategy;
 pub mod table;

@@ -1,8 +1,8 @@
 //! Names of scratch relations, and the reading of names that users write.
 
 use sha2::{Digest, Sha256};
-use siltstone_core::Relation;
 use siltstone_core::relation::Quoting;
+use siltstone_core::{Diagnostic, Relation};
 
 use crate::capabilities::Case;
 use crate::{Column, Dialect};
@@ -22,6 +22,16 @@ pub fn scratch(dialect: &dyn Dialect, target: &Relation, suffix: &str) -> Relati
     let hash = short_hash(name);
     let kept = name.floor_char_boundary(room.saturating_sub(suffix.len() + hash.len() + 1));
     target.sibling(format!("{}_{hash}{suffix}", &name[..kept]))
+}
+
+/// Refuses a name that the warehouse would cut short, and so could confuse with another.
+pub(crate) fn check_length(dialect: &dyn Dialect, relation: &Relation) -> crate::Result<()> {
+    let room = dialect.capabilities().max_name_bytes;
+    match relation.schema.iter().chain(&relation.identifier).find(|name| name.len() > room) {
+        Some(name) => Err(Diagnostic::runtime(format!("Relation name '{name}' is longer than {room} characters"))
+            .hint("Give the model a shorter alias or schema. The limit is on the name's bytes.")),
+        None => Ok(()),
+    }
 }
 
 /// Twelve hex digits that stand for a text.

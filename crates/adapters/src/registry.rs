@@ -1,11 +1,12 @@
 //! From a profile's target to a warehouse, without connecting.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
-use siltstone_core::{Diagnostic, JsonMap};
+use siltstone_core::{Diagnostic, JsonMap, Node, Relation};
 
 use crate::catalog::Catalog;
 use crate::connection::Canceller;
@@ -51,6 +52,8 @@ pub struct Warehouse(Arc<Shared>);
 struct Shared {
     driver: Box<dyn Driver>,
     catalog: Catalog,
+    /// The relations that the run has yet to make anew.
+    to_rebuild: Mutex<HashSet<[String; 2]>>,
     cancelled: AtomicBool,
     cancellers: Mutex<Vec<std::sync::Weak<dyn Fn() + Send + Sync>>>,
 }
@@ -69,7 +72,13 @@ impl Warehouse {
 
     pub fn new(driver: Box<dyn Driver>) -> Self {
         let catalog = Catalog::new(driver.dialect().capabilities().case);
-        Self(Arc::new(Shared { driver, catalog, cancelled: AtomicBool::new(false), cancellers: Mutex::default() }))
+        Self(Arc::new(Shared {
+            driver,
+            catalog,
+            to_rebuild: Mutex::default(),
+            cancelled: AtomicBool::new(false),
+            cancellers: Mutex::default(),
+        }))
     }
 
     pub fn driver(&self) -> &dyn Driver {
@@ -104,6 +113,35 @@ impl Warehouse {
 
     pub fn is_cancelled(&self) -> bool {
         self.0.cancelled.load(Ordering::SeqCst)
+    }
+
+    /// Says which nodes the run will build. A change may break a view that is about to be made anew, and no other.
+    pub fn expect_builds<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>, full_refresh: bool) {
+        let is_made_anew = |node: &&Node| match node.materialized() {
+            "view" | "table" | "materialized_view" => true,
+            "incremental" => node.config.full_refresh(full_refresh),
+            _ => false,
+        };
+        if self.dialect().capabilities().binds_by_identity {
+            *self.0.to_rebuild.lock() =
+                nodes.into_iter().filter(is_made_anew).map(|it| self.key(&it.relation)).collect();
+        }
+    }
+
+    pub(crate) fn will_rebuild(&self, relation: &Relation) -> bool {
+        self.0.to_rebuild.lock().contains(&self.key(relation))
+    }
+
+    pub(crate) fn begin_rebuild(&self, relation: &Relation) {
+        self.0.to_rebuild.lock().remove(&self.key(relation));
+    }
+
+    fn key(&self, relation: &Relation) -> [String; 2] {
+        let (case, quoting) = (self.dialect().capabilities().case, relation.quoting);
+        [
+            case.fold(relation.schema.as_deref().unwrap_or_default(), quoting.schema),
+            case.fold(relation.name(), quoting.identifier),
+        ]
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use siltstone_core::{Diagnostic, Relation};
+use siltstone_core::{Config, Diagnostic, Relation};
 use strum::VariantNames;
 
-use crate::dialect::Alter;
+use crate::dialect::{Alter, Create, NewTable};
 use crate::materialize::replace::without;
 use crate::refusal::Refusal;
-use crate::{Column, Result, Session, Type, fit};
+use crate::{Column, Result, Session, Type, bindings, fit};
 
 /// The values of `on_schema_change`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
@@ -52,6 +52,9 @@ pub struct Reconciliation<'a> {
     pub changes: Vec<Alter>,
     /// Whether the table's types are a contract's, which stay whatever the batch has.
     has_fixed_types: bool,
+    /// The table's columns as they are.
+    before: Vec<Column>,
+    config: Option<&'a Config>,
 }
 
 impl<'a> Reconciliation<'a> {
@@ -61,20 +64,31 @@ impl<'a> Reconciliation<'a> {
         let new = session.columns_of_existing(batch)?;
         let mut unmatched: HashMap<_, _> = new.iter().map(|column| (key(column), column)).collect();
         let (mut shared, mut removed) = (Vec::new(), Vec::new());
-        for stored in session.columns_of_existing(table)? {
+        let before = session.columns_of_existing(table)?;
+        for stored in before.iter().cloned() {
             match unmatched.remove(&key(&stored)) {
                 Some(batch) => shared.push(Shared { batch: batch.clone(), stored }),
                 None => removed.push(stored),
             }
         }
         let added = new.iter().filter(|column| unmatched.contains_key(&key(column))).cloned().collect();
-        Ok(Self { session, table, shared, added, removed, changes: Vec::new(), has_fixed_types: false })
+        Ok(Self {
+            session,
+            table,
+            shared,
+            added,
+            removed,
+            changes: Vec::new(),
+            has_fixed_types: false,
+            before,
+            config: None,
+        })
     }
 
-    /// Leaves the table's types alone, and out of the comparison.
+    /// Takes the table's settings. A contract's types are left alone, and out of the comparison.
     #[must_use]
-    pub fn with_fixed_types(self, has_fixed_types: bool) -> Self {
-        Self { has_fixed_types, ..self }
+    pub fn with_config(self, config: &'a Config) -> Self {
+        Self { has_fixed_types: config.has_contract(), config: Some(config), ..self }
     }
 
     /// Plans what happens under every policy: text grows longer, and a column of bare NULLs gains a type.
@@ -123,12 +137,47 @@ impl<'a> Reconciliation<'a> {
     /// Makes some of the planned changes.
     pub fn alter(&self, changes: &[Alter]) -> Result<()> {
         let (session, table) = (self.session, self.table);
-        let dependents = match changes.iter().all(|change| matches!(change, Alter::Add(_))) {
-            true => Vec::new(),
-            false => session.with_connection(|connection| connection.column_dependents(table))?,
+        let (rewritten, changes): (Vec<_>, Vec<_>) = changes.iter().partition(|change| self.needs_rewrite(change));
+        self.rewrite(&rewritten)?;
+        let run = || {
+            let mut statements = changes.iter().flat_map(|change| session.dialect().alter(table, change));
+            statements.try_for_each(|sql| session.execute(&sql).map(drop))
         };
-        let mut statements = changes.iter().flat_map(|change| session.dialect().alter(table, change));
-        without(session, &dependents, || statements.try_for_each(|sql| session.execute(&sql).map(drop)))
+        if changes.iter().all(|change| matches!(change, Alter::Add(_))) {
+            run()
+        } else if session.capabilities().binds_by_identity {
+            bindings::around(session, table, &run)
+        } else {
+            without(session, &session.with_connection(|connection| connection.column_dependents(table))?, run)
+        }
+    }
+
+    /// Without the table's settings it could not be made again, so the warehouse is left to refuse the change.
+    fn needs_rewrite(&self, change: &Alter) -> bool {
+        let (Alter::Retype(new), Some(_)) = (change, self.config) else { return false };
+        let classify = |column: &Column| self.session.dialect().classify(&column.data_type);
+        let old = self.before.iter().find(|old| old.name == new.name);
+        old.is_some_and(|old| !self.session.dialect().can_retype(classify(old), classify(new)))
+    }
+
+    /// Changes types by one statement that replaces the table, so that no failure leaves a column half moved.
+    fn rewrite(&self, changes: &[&Alter]) -> Result<()> {
+        let (Some(config), false) = (self.config, changes.is_empty()) else { return Ok(()) };
+        let dialect = self.session.dialect();
+        let select = |old: &Column| {
+            let name = dialect.quote(&old.name);
+            let cast = changes.iter().find_map(|change| match change {
+                Alter::Retype(new) if new.name == old.name => {
+                    Some(format!("cast({name} as {}) as {name}", new.data_type))
+                }
+                _ => None,
+            });
+            cast.unwrap_or(name)
+        };
+        let sql = format!("select {} from {}", self.before.iter().map(select).join(", "), dialect.render(self.table));
+        let table =
+            NewTable { relation: self.table, create: Create::OrReplace, sql: Some(&sql), definition: None, config };
+        dialect.create_table(&table)?.iter().try_for_each(|sql| self.session.execute(sql).map(drop))
     }
 
     fn add_columns(&mut self) {

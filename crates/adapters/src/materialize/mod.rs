@@ -3,6 +3,7 @@
 pub mod clone;
 pub mod incremental;
 mod job;
+mod materialized_view;
 pub mod microbatch;
 mod outcome;
 pub mod replace;
@@ -25,6 +26,7 @@ pub type Materialization = fn(&Job) -> Result<Outcome>;
 pub fn find(warehouse: &Warehouse, name: &str) -> Option<Materialization> {
     warehouse.driver().materialization(name).or(match name {
         "incremental" => Some(incremental::materialize),
+        "materialized_view" => Some(materialized_view::materialize),
         "seed" => Some(seed::materialize),
         "snapshot" => Some(snapshot::materialize),
         "table" => Some(table::materialize),

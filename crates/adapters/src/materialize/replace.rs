@@ -6,7 +6,7 @@ use super::Job;
 use crate::capabilities::Transactions;
 use crate::connection::Dependent;
 use crate::dialect::{Create, NewTable};
-use crate::{Listed, Response, Result, Session, names};
+use crate::{Listed, Response, Result, Session, bindings, names};
 
 /// What is known about the way in which a new relation is made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub fn replace(job: &Job, kind: RelationType, making: Making, make: Make) -> Res
 
     match session.relation(target)? {
         None if can_roll_back || in_one_step => make(target, Create::New),
-        Some(old) if old.kind == kind && capabilities.create_or_replace && in_one_step => {
+        Some(old) if old.kind == kind && in_one_step && can_replace(job, kind)? => {
             around_dependents(job, &old, || make(target, Create::OrReplace))
         }
         Some(old) if can_roll_back && making == Making::UnderItsOwnName => around_dependents(job, &old, || {
@@ -65,11 +65,18 @@ pub fn swap(job: &Job, new: &Relation, kind: RelationType, old: Option<&Listed>,
             rename()
         }),
         // A copy is one step where two renames are not, but it would lose a contract's constraints.
-        Some(old) if old.kind == kind && capabilities.create_or_replace && making == Making::Filled => {
+        Some(old) if old.kind == kind && making == Making::Filled && can_replace(job, kind)? => {
             copy_over(job.session, new, target, job.config())?;
             session.drop_relation(new, kind)
         }
         Some(old) => with_old_set_aside(job, old.kind, rename),
+    }
+}
+
+fn can_replace(job: &Job, kind: RelationType) -> Result<bool> {
+    match kind {
+        RelationType::Table => job.dialect().can_replace_table(job.target(), job.config()),
+        _ => Ok(job.session.capabilities().create_or_replace),
     }
 }
 
@@ -99,9 +106,12 @@ fn with_old_set_aside<T>(job: &Job, old: RelationType, install: impl FnOnce() ->
     Ok(installed)
 }
 
-fn around_dependents<T>(job: &Job, old: &Listed, work: impl FnOnce() -> Result<T>) -> Result<T> {
+fn around_dependents<T>(job: &Job, old: &Listed, work: impl Fn() -> Result<T>) -> Result<T> {
     if !old.may_have_dependents {
         return work();
+    }
+    if job.session.capabilities().binds_by_identity {
+        return bindings::around(job.session, job.target(), &work);
     }
     let dependents = job.session.with_connection(|connection| connection.dependents(job.target()))?;
     without(job.session, &dependents, work)

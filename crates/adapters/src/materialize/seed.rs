@@ -4,7 +4,7 @@ use itertools::Itertools;
 use siltstone_core::seed::{Seed, SeedColumn, SeedType};
 use siltstone_core::{Diagnostic, Relation, RelationType};
 
-use super::replace::{Making, replace};
+use super::replace::Making;
 use super::{Action, Job, Outcome, table};
 use crate::capabilities::Transactions;
 use crate::connection::Rows;
@@ -41,8 +41,7 @@ pub(super) fn materialize(job: &Job) -> Result<Outcome> {
                 session.record(relation, Some(RelationType::Table));
                 session.load(relation, &rows).map(|()| response)
             };
-            replace(job, RelationType::Table, Making::Filled, &make)?;
-            table::after_create(job)?;
+            table::replace_indexed(job, RelationType::Table, Making::Filled, &make)?;
         }
         let code = if full_refresh { "CREATE" } else { "INSERT" };
         let response = Response {

@@ -3,7 +3,7 @@
 use siltstone_core::node::ConstraintType;
 use siltstone_core::{Config, Relation, RelationType};
 
-use super::replace::{Making, replace};
+use super::replace::{Make, Making, replace};
 use super::{Action, Job, Outcome};
 use crate::capabilities::Transactions;
 use crate::dialect::{Create, Definition, NewTable};
@@ -25,9 +25,12 @@ pub fn build(job: &Job, sql: &str) -> Result<Response> {
         is_enforced.then(|| contract::table_definition(job.session, job.node, job.templates)).transpose()?;
     let recipe = Recipe { job, sql, definition: definition.as_ref(), config: job.config() };
 
+    let is_bound = job.session.capabilities().binds_by_identity;
+    let points_at_itself = definition.iter().flat_map(|it| &it.items).any(|item| names::reads(item, job.target()));
     let making = if is_enforced
         && contract::declares(job.node, ConstraintType::ForeignKey)
         && !names::reads(sql, job.target())
+        && (points_at_itself || !is_bound)
     {
         Making::UnderItsOwnName
     } else if overridden(job).is_none() && recipe.statements(job.target(), Create::New)?.len() == 1 {
@@ -35,17 +38,30 @@ pub fn build(job: &Job, sql: &str) -> Result<Response> {
     } else {
         Making::Stepwise
     };
-    let response = replace(job, RelationType::Table, making, &|relation, create| recipe.make(relation, create))?;
-    after_create(job)?;
-    Ok(response)
+    replace_indexed(job, RelationType::Table, making, &|relation, create| recipe.make(relation, create))
+}
+
+/// [`replace`], and then [`after_create`]. Indexes that follow their table through a rename are made before the swap,
+/// so that readers do not wait for them and foreign keys find them.
+pub fn replace_indexed(job: &Job, kind: RelationType, making: Making, make: Make) -> Result<Response> {
+    if !job.session.capabilities().binds_by_identity || job.templates.overrides("create_indexes") {
+        let response = replace(job, kind, making, make)?;
+        return after_create(job).map(|()| response);
+    }
+    replace(job, kind, making, &|relation, create| {
+        let response = make(relation, create)?;
+        index(job, relation).map(|()| response)
+    })
+}
+
+fn index(job: &Job, table: &Relation) -> Result<()> {
+    job.dialect().after_create(table, job.config())?.iter().try_for_each(|sql| job.session.execute(sql).map(drop))
 }
 
 /// Gives a new table its indexes, or whatever else the warehouse adds afterwards.
 pub fn after_create(job: &Job) -> Result<()> {
     if job.step("create_indexes", || vec![Argument::table(job.target())])?.is_none() {
-        for sql in job.dialect().after_create(job.target(), job.config())? {
-            job.session.execute(&sql)?;
-        }
+        index(job, job.target())?;
     }
     Ok(())
 }

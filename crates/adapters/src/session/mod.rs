@@ -163,10 +163,12 @@ impl Session {
     /// Call before rendering a node that builds `relation`. It waits for any other run that is building the same
     /// relation, so that the node is rendered against that run's result.
     pub fn claim(&self, relation: &Relation) -> Result<()> {
+        names::check_length(self.dialect(), relation)?;
+        self.warehouse.begin_rebuild(relation);
         self.state.lock().claim = Some(Claim { relation: relation.clone(), was_read: false });
         if self.capabilities().locks {
-            self.patiently(|| self.attempt(|connection| connection.lock(relation)))?;
-            self.warehouse.catalog().doubt(&Doubt::Name(relation.name().to_owned()));
+            let listed = self.patiently(|| self.attempt(|connection| connection.lock(relation)))?;
+            self.warehouse.catalog().set(relation, listed);
         }
         if self.capabilities().transactions != Transactions::Full {
             self.restore_backup(relation)?;

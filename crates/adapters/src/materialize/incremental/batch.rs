@@ -35,7 +35,7 @@ impl<'a> Batch<'a> {
     /// The same, for rows that the caller has staged and will drop.
     pub(crate) fn check(job: &'a Job, settings: &'a Settings, table: &'a Relation, staged: Relation) -> Result<Self> {
         let (dialect, source) = (job.dialect(), job.dialect().render(&staged));
-        let columns = Reconciliation::new(job.session, &staged, table)?.with_fixed_types(job.config().has_contract());
+        let columns = Reconciliation::new(job.session, &staged, table)?.with_config(job.config());
         let columns = match (&settings.method, settings.policy) {
             // A project's own strategy may mean the batch to have other columns than the table.
             (Method::Custom(_), Policy::Ignore) => columns.expand(),

@@ -1,0 +1,35 @@
+//! Cuts a script into statements, for a warehouse that takes one at a time.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Each statement of a script in standard SQL, without its semicolon. A piece that is only comments is left out.
+pub fn statements(script: &str) -> Vec<&str> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"--[^\n]*|(?s:/\*.*?\*/)|'[^']*'|"[^"]*"|[^\s;'"/-]+|\S"#).expect("the pattern is valid")
+    });
+    let (mut found, mut start, mut has_code) = (Vec::new(), 0, false);
+    for token in TOKEN.find_iter(script) {
+        match token.as_str() {
+            ";" => {
+                found.extend(std::mem::take(&mut has_code).then(|| &script[start..token.start()]));
+                start = token.end();
+            }
+            text => has_code |= !text.starts_with("--") && !text.starts_with("/*"),
+        }
+    }
+    found.extend(has_code.then(|| &script[start..]));
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::statements;
+
+    #[test]
+    fn only_a_semicolon_in_code_ends_a_statement() {
+        let script = "select 'it''s;' as \"a;\", 1-1/2--x;'\n;/* ; */ select 2;; -- the end";
+        assert_eq!(statements(script), ["select 'it''s;' as \"a;\", 1-1/2--x;'\n", "/* ; */ select 2"]);
+    }
+}
