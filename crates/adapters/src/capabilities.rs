@@ -26,6 +26,8 @@ pub struct Capabilities {
     pub free_row_counts: bool,
     /// Whether a subquery in `from` must be given a name.
     pub subquery_needs_alias: bool,
+    /// Whether a column's `dtype`, in templates, keeps its size: `DECIMAL(10,2)` rather than `numeric`.
+    pub whole_dtypes: bool,
     pub case: Case,
     /// The parts of a name that are quoted unless the project says otherwise.
     pub quoting: Quoting,
@@ -100,6 +102,7 @@ impl Capabilities {
         sessions: true,
         free_row_counts: false,
         subquery_needs_alias: true,
+        whole_dtypes: false,
         case: Case::Lower,
         quoting: Quoting::ALL,
         max_name_bytes: 255,

@@ -1,3 +1,5 @@
 //! Both Jinja passes, the dbt context and the built-in macros.
 
+pub mod compile;
+pub mod context;
 pub mod jinja;

@@ -34,6 +34,7 @@ impl DuckDialect {
             free_row_counts: true,
             subquery_needs_alias: false,
             microbatch_by_key: false,
+            whole_dtypes: true,
             case: Case::Insensitive,
             ..Capabilities::STANDARD
         };

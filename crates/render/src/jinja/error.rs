@@ -67,6 +67,7 @@ pub fn diagnostic(error: &Error) -> Diagnostic {
     passages.reverse();
     let root = passages.first().map_or(error, |passage| &passage.cause);
     let mut diagnostic = find::<Diagnostic>(error).cloned().unwrap_or_else(|| explain(root));
+    passages.retain(|passage| !passage.source.is_built_in);
     let mut chain = passages.as_slice();
     if diagnostic.file.is_none()
         && let Some((innermost, callers)) = passages.split_first()

@@ -11,17 +11,23 @@ pub struct Source {
     pub(super) file: Option<PathBuf>,
     pub(super) text: Arc<str>,
     first_line: Option<usize>,
+    pub(super) is_built_in: bool,
 }
 
 impl Source {
     /// The whole text of a file.
     pub fn new(file: impl Into<PathBuf>, text: impl Into<Arc<str>>) -> Self {
-        Self { file: Some(file.into()), text: text.into(), first_line: Some(1) }
+        Self { file: Some(file.into()), text: text.into(), first_line: Some(1), is_built_in: false }
     }
 
     /// A string with no place of its own, such as a hook or a YAML value. Errors quote it.
     pub fn inline(text: impl Into<Arc<str>>) -> Self {
-        Self { file: None, text: text.into(), first_line: None }
+        Self { file: None, text: text.into(), first_line: None, is_built_in: false }
+    }
+
+    /// Text of our own. Errors pass over it, and name the user's line that called it.
+    pub fn built_in(text: impl Into<Arc<str>>) -> Self {
+        Self { is_built_in: true, ..Self::inline(text) }
     }
 
     /// Says that the text starts on this line of its file, counted from 1.

@@ -1,0 +1,125 @@
+//! Nodes as templates see them: `model`, `graph`, and the `results` of a run. None is copied until it is looked into.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use siltstone_adapters::templates::Rendering;
+use siltstone_core::node::NodeKind;
+use siltstone_core::run_results::{RunResult, Status};
+use siltstone_core::{Json, JsonMap, Manifest, Node, artifact};
+
+use super::Scope;
+use super::objects::{Record, json_dict};
+use crate::jinja::{self, Dict, Value};
+
+const SECTIONS: [&str; 8] =
+    ["exposures", "functions", "metrics", "nodes", "sources", "semantic_models", "saved_queries", "unit_tests"];
+
+pub(super) fn graph(manifest: &Arc<Manifest>) -> Value {
+    let section = |name| {
+        let manifest = manifest.clone();
+        let entry = |node: &Arc<Node>| (node.unique_id.clone(), node_dict(node, Vec::new(), |_| {}));
+        (name, Dict::lazy(move || manifest.section(name).map(entry).collect_vec()))
+    };
+    jinja::dict(SECTIONS.map(section).into_iter().chain([("groups", json_dict(&manifest.groups))]))
+}
+
+/// `model`, which unlike a node of `graph` has no entry for what is not set.
+pub(super) fn model(scope: &Scope) -> Value {
+    model_for(scope, scope.running().and_then(|running| running.rendering.as_ref()))
+}
+
+pub(crate) fn model_for(scope: &Scope, rendering: Option<&Rendering>) -> Value {
+    let mut added = scope.assigned("compiled_code").map(compiled_fields).unwrap_or_default();
+    if let Some(Rendering::Batch { id, window, .. }) = rendering {
+        let batch = [
+            ("id", id.as_str().into()),
+            ("event_time_start", crate::context::scalars::datetime_utc(window.start)),
+            ("event_time_end", crate::context::scalars::datetime_utc(window.end)),
+        ];
+        added.push(("batch", jinja::dict(batch)));
+    }
+    node_dict(&scope.node, added, drop_unset)
+}
+
+/// The `node` that `generate_*_name` and a query comment are given.
+pub(crate) fn node_record(node: &Arc<Node>) -> Value {
+    node_dict(node, vec![("identifier", node.relation.name().into())], |_| {})
+}
+
+fn compiled_fields(sql: Value) -> Vec<(&'static str, Value)> {
+    vec![("compiled", true.into()), ("compiled_code", sql.clone()), ("compiled_sql", sql)]
+}
+
+fn node_dict(node: &Arc<Node>, added: Vec<(&'static str, Value)>, adjust: fn(&mut JsonMap)) -> Value {
+    let node = node.clone();
+    Dict::lazy(move || {
+        let Json::Object(mut fields) = node.to_json() else { return Vec::new() };
+        adjust(&mut fields);
+        let own = fields.iter().map(|(name, value)| (Value::from(name.as_str()), jinja::from_json(value)));
+        own.chain(added.into_iter().map(|(name, value)| (name.into(), value))).collect()
+    })
+}
+
+fn drop_unset(fields: &mut JsonMap) {
+    let prune = |value: &mut Json| {
+        if let Json::Object(map) = value {
+            map.retain(|_, value| !value.is_null());
+        }
+    };
+    fields.retain(|_, value| !value.is_null());
+    for (name, value) in fields {
+        match (name.as_str(), value) {
+            ("config" | "test_metadata", value) => prune(value),
+            ("columns", Json::Object(columns)) => columns.values_mut().for_each(prune),
+            _ => {}
+        }
+    }
+}
+
+/// `results`, `schemas` and `database_schemas`, which only `on-run-end` hooks have.
+pub(crate) fn run_end_names(manifest: &Manifest, results: &[RunResult]) -> [(&'static str, Value); 3] {
+    let is_listed = |(result, node): &(&RunResult, &Arc<Node>)| {
+        !matches!(node.kind, NodeKind::Operation { .. }) || result.status == Status::Error
+    };
+
+    let results = results.iter().filter_map(|result| Some((result, manifest.nodes.get(&result.unique_id)?)));
+    let results = results.filter(is_listed).collect_vec();
+    let built = results.iter().filter(|(result, node)| {
+        let is_stored = node.is_refable() || (result.relation_name.is_some() && result.failures.is_some());
+        is_stored && !matches!(result.status, Status::Error | Status::Fail | Status::Skipped)
+    });
+    let places = built.map(|(_, node)| [&node.relation.database, &node.relation.schema].map(Option::as_deref));
+    let places = places.unique().collect_vec();
+    [
+        ("results", jinja::list(results.iter().map(|(result, node)| result_value(result, node)))),
+        ("schemas", jinja::list(places.iter().map(|[_, schema]| *schema).unique())),
+        ("database_schemas", jinja::list(places.into_iter().map(jinja::tuple))),
+    ]
+}
+
+/// A result is an object whose times are datetimes. Its `to_dict()` has them as text.
+fn result_value(result: &RunResult, node: &Arc<Node>) -> Value {
+    let compiled = result.compiled_code.as_deref().map(|sql| compiled_fields(sql.into())).unwrap_or_default();
+    let node = node_dict(node, [compiled, vec![("identifier", node.relation.name().into())]].concat(), |_| {});
+    let fields = |node: Value, moment: fn(chrono::DateTime<chrono::Utc>) -> Value| {
+        let timing = result.timing.iter().map(|step| {
+            let [start, end] = [step.started_at, step.completed_at].map(|at| Value::from(at.map(moment)));
+            jinja::dict([("name", step.name.as_str().into()), ("started_at", start), ("completed_at", end)])
+        });
+        jinja::dict([
+            ("status", result.status.to_string().into()),
+            ("timing", jinja::list(timing)),
+            ("thread_id", result.thread_id.as_str().into()),
+            ("execution_time", result.execution_time.into()),
+            ("adapter_response", json_dict(&result.adapter_response)),
+            ("message", result.message.as_deref().into()),
+            ("failures", result.failures.into()),
+            ("batch_results", jinja::from_json(&serde_json::json!(result.batch_results))),
+            ("node", node),
+        ])
+    };
+    Record::of(fields(Record::of(node.clone()).into(), |at| crate::context::scalars::datetime(at.naive_utc())))
+        .with_dict(fields(node, |at| artifact::timestamp(at).into()))
+        .into()
+}
