@@ -50,7 +50,7 @@ pub struct Target {
 pub struct Warehouse(Arc<Shared>);
 
 struct Shared {
-    driver: Box<dyn Driver>,
+    driver: Arc<dyn Driver>,
     catalog: Catalog,
     /// The relations that the run has yet to make anew.
     to_rebuild: Mutex<HashSet<[String; 2]>>,
@@ -71,6 +71,16 @@ impl Warehouse {
     }
 
     pub fn new(driver: Box<dyn Driver>) -> Self {
+        Self::sharing(driver.into())
+    }
+
+    /// The same warehouse as another run would find it, with nothing cached and nothing cancelled.
+    #[must_use]
+    pub fn afresh(&self) -> Self {
+        Self::sharing(self.0.driver.clone())
+    }
+
+    fn sharing(driver: Arc<dyn Driver>) -> Self {
         let catalog = Catalog::new(driver.dialect().capabilities().case);
         Self(Arc::new(Shared {
             driver,
