@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Topo, Walker};
 use siltstone_core::{Node, ResourceType};
 
 use crate::dag::{Dag, NodeSet};
@@ -49,6 +51,24 @@ impl Plan {
             Order::Independent => {}
         }
         plan
+    }
+
+    /// The chain of nodes, each waiting for the one before, whose durations add up to the most.
+    pub fn critical_path(&self, duration: impl Fn(&Node) -> f64) -> Vec<&Arc<Node>> {
+        let mut ends = vec![0.0; self.steps.node_count()];
+        let latest = |steps: &mut dyn Iterator<Item = NodeIndex>, ends: &[f64]| {
+            steps.max_by(|a, b| ends[a.index()].total_cmp(&ends[b.index()]))
+        };
+        let parents = |step| self.steps.neighbors_directed(step, Direction::Incoming);
+        for step in Topo::new(&self.steps).iter(&self.steps) {
+            let start = latest(&mut parents(step), &ends).map_or(0.0, |parent| ends[parent.index()]);
+            ends[step.index()] = start + self.steps[step].as_deref().map_or(0.0, &duration);
+        }
+        let last = latest(&mut self.steps.node_indices(), &ends);
+        let backwards = std::iter::successors(last, |&step| latest(&mut parents(step), &ends));
+        let mut path: Vec<_> = backwards.filter_map(|step| self.steps[step].as_ref()).collect();
+        path.reverse();
+        path
     }
 
     fn link_build(&mut self, dag: &Dag, selected: &NodeSet) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use siltstone_graph::{Dag, Order};
+use siltstone_graph::{Dag, Order, Plan};
 
 use crate::project::{manifest, play, queue, written};
 
@@ -80,4 +80,16 @@ fn a_very_deep_chain_with_tests_on_every_link_needs_no_recursion() {
     let manifest = manifest([("m0".to_owned(), Vec::new())].into_iter().chain((1..MODELS).flat_map(link)));
     let played = play(queue(&manifest, Order::Build, |_| true), "t4000_far");
     assert_eq!(played.iter().filter(|it| it.ends_with("<t4000_far")).count(), 999 * 3);
+}
+
+#[test]
+fn the_critical_path_is_the_slowest_chain_and_may_lead_through_a_test() {
+    let manifest = written("a1 t5:a1 b2:a1 c1:b2 d7");
+    let dag = Dag::new(&manifest).unwrap();
+    let path = |order| {
+        let plan = Plan::new(&dag, &dag.select_where(|_| true), order);
+        plan.critical_path(|node| node.name[1..].parse().unwrap()).iter().map(|it| it.name.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(path(Order::Build), ["a1", "t5", "b2", "c1"]);
+    assert_eq!(path(Order::Dependencies), ["d7"]);
 }
