@@ -46,7 +46,7 @@ impl Base {
             "dbt_version" => DBT_VERSION.into(),
             "invocation_id" => self.invocation.id.as_str().into(),
             "run_started_at" => crate::context::scalars::datetime_utc(self.invocation.started_at),
-            "thread_id" => std::thread::current().name().unwrap_or("MainThread").into(),
+            "thread_id" => std::thread::current().name().filter(|name| *name != "main").unwrap_or("MainThread").into(),
             "target" => json_dict(self.target.as_deref()?),
             "flags" => self.flags(),
             "env_var" => function("env_var", |_, args| env_var(args, refuse_secret)),
