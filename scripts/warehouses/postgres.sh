@@ -21,7 +21,7 @@ install_server() {
 }
 
 start_server() {
-  export PGHOST=127.0.0.1 PGUSER=postgres POSTGRES_CERTIFICATES=$data
+  export PGHOST=127.0.0.1 PGUSER=postgres POSTGRES_CERTIFICATES=$data PATH=$bin:$PATH
   PGPORT=$(free_port)
   export PGPORT
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -106,8 +106,9 @@ impl Tls {
             }
             (None, _) => None,
         };
-        let builder = ClientConfig::builder();
-        let algorithms = builder.crypto_provider().signature_verification_algorithms;
+        let provider = CryptoProvider::get_default().ok_or_else(|| fault("the program has installed no cryptography"))?;
+        let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().map_err(fault)?;
+        let algorithms = provider.signature_verification_algorithms;
         let verifier = Verifier { trusted, checks_name: self.mode == Mode::VerifyFull, algorithms };
         let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         let Some((certificate, key)) = &self.identity else { return Ok(builder.with_no_client_auth()) };

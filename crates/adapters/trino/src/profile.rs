@@ -99,8 +99,7 @@ impl Profile {
     }
 
     pub fn tls(&self) -> Result<TlsConfig, String> {
-        let config = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(rustls::ClientConfig::builder().crypto_provider().clone());
+        let config = TlsConfig::builder();
         let config = match &self.trust {
             Trust::PublicAuthorities => config,
             Trust::File(path) => config.root_certs(RootCerts::new_with_certs(&certificates(path)?)),
