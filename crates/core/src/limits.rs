@@ -47,3 +47,6 @@ pub const PACKAGE_BYTES: u64 = 1 << 30;
 
 /// The most batches of one microbatch model in a run: over twenty years of hours.
 pub const BATCHES: usize = 200_000;
+
+/// How often a regular expression with look-around or back-references may backtrack in one search.
+pub const REGEX_BACKTRACKS: usize = 20_000_000;

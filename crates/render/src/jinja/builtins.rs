@@ -24,6 +24,7 @@ pub(super) fn jinja_global(name: &str) -> Option<Value> {
 pub fn builtin(name: &str) -> Option<Value> {
     Some(match name {
         "return" => pure("return", |args| Err(frame::returning(bind("return", args, ["data"])?[0].value()?.clone()))),
+        "modules" => super::modules::modules(),
         "tojson" => pure("tojson", to_json),
         "fromjson" => pure("fromjson", from_json),
         "toyaml" => pure("toyaml", to_yaml),

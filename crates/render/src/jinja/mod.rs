@@ -17,6 +17,7 @@ mod filters;
 mod frame;
 mod intrinsics;
 mod lower;
+mod modules;
 mod native;
 mod source;
 mod template;
@@ -31,12 +32,13 @@ pub use builtins::builtin;
 pub use calls::{Call, called_macros};
 pub use error::{diagnostic, fail, find, raise, unknown_method};
 pub use frame::globals;
+pub use modules::{date, datetime, datetime_utc, time, timedelta};
 pub use native::render_native;
 pub use source::{Source, has_jinja};
 pub use template::{Macro, Template, call, render};
 pub use value::{
-    Dict, List, dict, equal, from_json, function, is_undefined, items, iterate, list, method, pairs, repr, to_json,
-    to_str, tuple, type_name,
+    Dict, List, decimal, dict, equal, from_json, function, is_undefined, items, iterate, list, method, pairs, repr,
+    to_json, to_str, tuple, type_name,
 };
 
 /// The result of anything that runs inside a template. [`diagnostic`] turns the error into one for the user.

@@ -1,6 +1,6 @@
 //! The filters for numbers.
 
-use crate::jinja::value::{self, Number};
+use crate::jinja::value::{self, Decimal, Number};
 use crate::jinja::{Result, State, Value, bind, fail, is_undefined, type_name};
 
 /// More places than a float has on either side of the point.
@@ -12,7 +12,9 @@ fn number(filter: &str, value: &Value) -> Result<Number> {
 
 /// A number, or text that spells one. An undefined value is an error, not a reason to take the default.
 fn read(filter: &str, value: &Value) -> Result<Option<Number>> {
-    let Some(text) = value.as_str() else {
+    // A decimal's own digits are more exact than its float.
+    let digits = value.downcast_object_ref::<Decimal>().map(|_| value.to_string());
+    let Some(text) = digits.as_deref().or(value.as_str()) else {
         return if is_undefined(value) { number(filter, value).map(Some) } else { Ok(value::real(value)) };
     };
     let text = text.trim();
@@ -47,12 +49,16 @@ pub fn float(_: &mut State, args: &[Value]) -> Result<Value> {
 pub fn round(_: &mut State, args: &[Value]) -> Result<Value> {
     let [precision, method] = bind("round", &args[1..], ["precision", "method"])?;
     let places = precision.int_or(0)?.clamp(-PLACES, PLACES);
+    let method_name = method.optional_str()?.unwrap_or("common");
+    if let Some(decimal) = args[0].downcast_object_ref::<Decimal>().filter(|_| method_name == "common") {
+        return Ok(decimal.round(places));
+    }
     let (number, scale) = (number("round", &args[0])?, 10_f64.powi(places.abs() as i32));
     let scaled = |round: fn(f64) -> f64| match places {
         ..0 => round(number.to_float() / scale) * scale,
         _ => round(number.to_float() * scale) / scale,
     };
-    Ok(match (method.optional_str()?.unwrap_or("common"), number) {
+    Ok(match (method_name, number) {
         ("ceil", _) => scaled(f64::ceil).into(),
         ("floor", _) => scaled(f64::floor).into(),
         ("common", Number::Int(_)) if places >= 0 => number.into(),

@@ -1,6 +1,7 @@
 //! Python's arithmetic operators, on numbers, strings and sequences.
 
-use super::{items, kept_list, percent, set, tuple, type_name};
+use super::{Decimal, items, kept_list, percent, set, tuple, type_name};
+use crate::jinja::modules::Temporal;
 use crate::jinja::{Error, Result, Value, ValueKind, budget, fail};
 
 /// An `int`, a `bool` or a `float`. Whole numbers have 128 bits, and more is an error.
@@ -71,7 +72,9 @@ impl Operator {
                 Some(like(left, [items(left)?, items(right)?].concat()))
             }
             (Self::Remainder, ValueKind::String, _) => Some(percent(left.as_str().unwrap_or_default(), right)),
-            _ => set::operate(self, left, right),
+            _ => (set::operate(self, left, right))
+                .or_else(|| Decimal::operate(self, left, right))
+                .or_else(|| Temporal::operate(self, left, right)),
         };
         result.unwrap_or_else(|| {
             Err(fail(format!("Unsupported operand types for {self}: '{}' and '{}'", type_name(left), type_name(right))))

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use minijinja::value::Tuple;
 
-use super::{Dict, List, Number, is_undefined, items, iterate, pairs, set, type_name};
+use super::{Decimal, Dict, List, Number, is_undefined, items, iterate, pairs, set, type_name};
+use crate::jinja::modules::Temporal;
 use crate::jinja::{Result, Value, ValueKind, budget, fail};
 
 /// The comparison operators. Lowered code names them by number.
@@ -72,7 +73,8 @@ fn order_scalars(left: &Value, right: &Value) -> Option<Option<Ordering>> {
     match (Number::of(left), Number::of(right)) {
         (Some(Number::Int(left)), Some(Number::Int(right))) => Some(Some(left.cmp(&right))),
         (Some(left), Some(right)) => Some(left.to_float().partial_cmp(&right.to_float())),
-        _ => set::order(left, right),
+        _ => set::order(left, right)
+            .or_else(|| Decimal::order(left, right).or_else(|| Temporal::order(left, right)).map(Some)),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::print::{float, signed_exponent};
 use super::{Number, attribute, item, items, repr, to_str, type_name};
+use crate::jinja::modules::Temporal;
 use crate::jinja::{Args, Result, Value, ValueKind, budget, fail};
 
 /// The most digits after the point that a float has, with room to spare.
@@ -265,6 +266,9 @@ impl Fields<'_> {
 fn format_value(value: &Value, spec: &str) -> Result<String> {
     if spec.is_empty() {
         return Ok(to_str(value)?.into_owned());
+    }
+    if let Some(temporal) = value.downcast_object_ref::<Temporal>() {
+        return temporal.strftime(spec);
     }
     let parsed = braces_spec(spec).ok_or_else(|| fail(format!("Invalid format specifier '{spec}'")))?;
     match (super::real(value), parsed.kind) {

@@ -2,7 +2,7 @@
 
 use siltstone_core::Json;
 
-use super::{dict, is_undefined, items, list, pairs, to_str};
+use super::{Decimal, dict, is_undefined, items, list, pairs, to_str};
 use crate::jinja::{Result, Value, ValueKind, budget};
 
 /// An item of free-form data takes this many times the memory that a step of a template may.
@@ -38,6 +38,7 @@ pub fn to_json(value: &Value) -> Result<Json> {
             let entry = |(key, value)| Ok((to_str(&key)?.into_owned(), to_json(&value)?));
             budget::nested(|| pairs(value)?.map(entry).collect())?
         }
+        _ if value.downcast_object_ref::<Decimal>().is_some() => value.to_string().parse().unwrap_or_default(),
         _ => {
             let text = to_str(value)?;
             budget::keep_text(text.len())?;

@@ -4,6 +4,7 @@ mod access;
 mod arithmetic;
 mod callable;
 mod compare;
+mod decimal;
 mod dict;
 mod dumps;
 mod format;
@@ -21,13 +22,15 @@ use minijinja::value::Tuple;
 
 pub use callable::{function, method};
 pub use compare::equal;
+pub(super) use decimal::Decimal;
+pub use decimal::decimal;
 pub use dict::{Dict, dict, pairs};
 pub use json::{from_json, to_json};
 pub use list::{List, list};
 pub use print::{repr, to_str};
 
 pub(super) use access::{attribute, builtin_method, call_method, item, no_attribute, slice};
-pub(super) use arithmetic::{Number, Operator, negate};
+pub(super) use arithmetic::{Number, Operator, division_by_zero, negate};
 pub(super) use compare::{Comparison, check_hashable, check_tuple, less, sort_by_key};
 pub(super) use dict::{checked_dict, dict_from_arguments};
 pub(super) use dumps::{Dumps, loads};
@@ -40,6 +43,7 @@ pub(super) use teardown::drop_flat;
 pub(super) use views::{Cycler, Namespace, generator, range};
 
 use super::error::fail;
+use super::modules::Temporal;
 use super::{Enumerator, Object, ObjectRepr, Result, State, Value, ValueKind, budget};
 
 /// A Python tuple.
@@ -84,7 +88,8 @@ pub fn type_name(value: &Value) -> &'static str {
         ValueKind::Seq => "list",
         ValueKind::Map => "dict",
         ValueKind::Iterable => "iterable",
-        _ => "object",
+        _ if value.downcast_object_ref::<Decimal>().is_some() => "Decimal",
+        _ => value.downcast_object_ref().map_or("object", Temporal::type_name),
     }
 }
 
@@ -116,5 +121,5 @@ impl Object for Chained {
 
 /// `value` as an int or a float, if it is any kind of number.
 pub(super) fn real(value: &Value) -> Option<Number> {
-    Number::of(value)
+    Number::of(value).or_else(|| value.downcast_object_ref().map(Decimal::to_float).map(Number::Float))
 }

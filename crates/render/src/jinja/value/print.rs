@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-use super::{Dict, List, is_undefined, iterate, pairs};
+use super::{Decimal, Dict, List, is_undefined, iterate, pairs};
+use crate::jinja::modules::Temporal;
 use crate::jinja::{Result, Value, ValueKind, budget};
 
 /// The text that `{{ value }}` gives. It fails only for a value that is too large or contains itself.
@@ -50,6 +51,11 @@ fn write_repr(out: &mut String, value: &Value) -> Result<()> {
         }
         ValueKind::Seq if value.downcast_object_ref::<List>().is_some() => write_items(out, "[", value, "]")?,
         ValueKind::Map if value.downcast_object_ref::<Dict>().is_some() => write_pairs(out, value)?,
+        ValueKind::Plain => match (value.downcast_object_ref::<Decimal>(), value.downcast_object_ref::<Temporal>()) {
+            (Some(_), _) => write!(out, "Decimal('{value}')")?,
+            (_, Some(temporal)) => out.push_str(&temporal.repr_text()),
+            _ => write!(out, "{value}")?,
+        },
         _ => write!(out, "{value}")?,
     }
     budget::check_text(out.len())
