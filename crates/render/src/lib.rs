@@ -3,3 +3,4 @@
 pub mod compile;
 pub mod context;
 pub mod jinja;
+pub mod parse;

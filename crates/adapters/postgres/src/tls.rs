@@ -106,8 +106,11 @@ impl Tls {
             }
             (None, _) => None,
         };
-        let provider = CryptoProvider::get_default().ok_or_else(|| fault("the program has installed no cryptography"))?;
-        let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().map_err(fault)?;
+        let provider =
+            CryptoProvider::get_default().ok_or_else(|| fault("the program has installed no cryptography"))?;
+        let builder = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(fault)?;
         let algorithms = provider.signature_verification_algorithms;
         let verifier = Verifier { trusted, checks_name: self.mode == Mode::VerifyFull, algorithms };
         let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));

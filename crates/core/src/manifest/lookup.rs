@@ -122,20 +122,21 @@ impl Lookup {
         }
     }
 
-    /// Tells the user why `node` cannot have `target`, in dbt's words.
-    pub fn explain(&self, node: &Node, target: Target, why: &Unresolved) -> Diagnostic {
+    /// Why `node` cannot have `target`, in dbt's words.
+    pub fn cause(node: &Node, target: Target, why: &Unresolved) -> String {
         let (kind, name, version) = match target {
             Target::Ref(wanted) => ("node", wanted.name.as_str().into(), wanted.version.as_ref()),
             Target::Source(..) => ("source", target.key(), None),
             Target::Metric(..) => ("metric", target.key(), None),
         };
         if let Unresolved::Ambiguous(ids) = why {
-            let cause =
-                format!("When referencing '{name}', dbt found nodes in multiple packages: {}", ids.iter().join(", "));
-            return Diagnostic::compilation(cause).hint(format!("Name the package, as in ref('package', '{name}')."));
+            return format!(
+                "When referencing '{name}', dbt found nodes in multiple packages: {}",
+                ids.iter().join(", ")
+            );
         }
         let resource_type: &str = node.resource_type().into();
-        let error = Diagnostic::compilation(format!(
+        format!(
             "{}{} '{}' ({}) depends on a {kind} named '{name}' {}{}which {}",
             resource_type[..1].to_uppercase(),
             &resource_type[1..],
@@ -144,16 +145,24 @@ impl Lookup {
             version.map(|it| format!("with version '{}' ", version_text(it))).unwrap_or_default(),
             target.package().map(|it| format!("in package or project '{it}' ")).unwrap_or_default(),
             if *why == Unresolved::Disabled { "is disabled" } else { "was not found" },
-        ));
-        if *why == Unresolved::Disabled {
-            return error.hint(format!("Enable '{name}', or disable what depends on it."));
-        }
+        )
+    }
+
+    /// The [`cause`](Self::cause), and what to do about it.
+    pub fn explain(&self, node: &Node, target: Target, why: &Unresolved) -> Diagnostic {
         let key = target.key();
-        let error = error.hint(match target {
-            Target::Ref(_) => "ref() takes the name of a model, a seed or a snapshot, without its folder or extension.",
-            Target::Source(..) => "Declare it under `sources:` in a YAML file.",
-            Target::Metric(..) => "Declare it under `metrics:` in a YAML file.",
+        let error = Diagnostic::compilation(Self::cause(node, target, why)).hint(match (why, target) {
+            (Unresolved::Disabled, _) => "Enable it, or disable what depends on it.",
+            (Unresolved::Ambiguous(_), _) => "Name the package too, as in ref('package', 'model').",
+            (_, Target::Ref(_)) => {
+                "ref() takes the name of a model, a seed or a snapshot, without its folder or extension."
+            }
+            (_, Target::Source(..)) => "Declare it under `sources:` in a YAML file.",
+            (_, Target::Metric(..)) => "Declare it under `metrics:` in a YAML file.",
         });
+        if *why != Unresolved::Missing {
+            return error;
+        }
         error.did_you_mean(&key, self.names(target).keys().map(String::as_str).filter(|name| *name != key))
     }
 }

@@ -22,6 +22,8 @@ pub struct Manifest {
     /// Every enabled node of every kind. `manifest.json` sorts them into sections.
     pub nodes: IndexMap<NodeId, Arc<Node>>,
     pub disabled: Vec<Arc<Node>>,
+    /// Tests of something that is missing or disabled. They never run, yet dbt lists them among the nodes.
+    pub orphans: Vec<Arc<Node>>,
     /// The macros of the project and its packages. The built-in ones are not here.
     pub macros: IndexMap<NodeId, Arc<Macro>>,
     pub docs: IndexMap<NodeId, Doc>,

@@ -76,9 +76,12 @@ impl Manifest {
             file.unit_tests,
         ];
         let disabled = file.disabled.into_iter().flat_map(IndexMap::into_values).flatten();
+        let (nodes, orphans): (Vec<_>, _) =
+            sections.into_iter().flat_map(IndexMap::into_values).map(settle).partition(|node| node.config.is_enabled());
         Ok(Self {
             project_name: file.metadata.project_name.unwrap_or_default(),
-            nodes: sections.into_iter().flatten().map(|(id, node)| (id, settle(node))).collect(),
+            nodes: nodes.into_iter().map(|node| (node.unique_id.clone(), node)).collect(),
+            orphans,
             disabled: disabled.filter_map(|node| Node::deserialize(node).ok()).map(settle).collect(),
             macros: file.macros.into_iter().map(|(id, stored)| (id.clone(), Arc::new(stored.named(id)))).collect(),
             docs: file.docs,

@@ -46,9 +46,9 @@ fn section_of(node: &Node) -> &'static str {
 }
 
 impl Manifest {
-    /// The enabled nodes of one section of `manifest.json` and of `graph`, such as `sources`.
+    /// The nodes of one section of `manifest.json` and of `graph`, such as `sources`.
     pub fn section<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a std::sync::Arc<Node>> {
-        self.nodes.values().filter(move |node| section_of(node) == name)
+        self.nodes.values().chain(&self.orphans).filter(move |node| section_of(node) == name)
     }
 
     /// Streams the manifest into the file at `path`. `compiled` holds the nodes that this command compiled.

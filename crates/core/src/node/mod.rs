@@ -75,6 +75,8 @@ pub struct Node {
     pub raw_code: Arc<str>,
     /// The line of its file on which `raw_code` starts. A node that a YAML file defines has none.
     pub line: Option<usize>,
+    /// The way to its entry, if a YAML file defines it.
+    pub entry: Vec<crate::yaml::Step<'static>>,
     pub checksum: Checksum,
     pub config: Config,
     /// The settings as written, before Jinja, which is what `state:modified` compares.
@@ -232,6 +234,7 @@ impl Node {
             relation_name: None,
             raw_code: Arc::default(),
             line: None,
+            entry: Vec::new(),
             checksum: Checksum::default(),
             config: Config::defaults_for(resource_type),
             unrendered_config: JsonMap::new(),

@@ -94,6 +94,7 @@ impl Fields {
             relation_name: self.take("relation_name")?,
             raw_code: self.take("raw_code")?,
             line: None,
+            entry: Vec::new(),
             checksum: self.checksum()?,
             config: self.take("config")?,
             unrendered_config: self.take("unrendered_config")?,

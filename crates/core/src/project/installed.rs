@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{FILE_NAME, LoadOptions, Project, ProjectFile};
 use crate::yaml::YamlFile;
-use crate::{Diagnostic, Diagnostics, Json};
+use crate::{Diagnostic, Diagnostics, Json, Node};
 
 /// A project and its packages.
 #[derive(Debug, Clone, Default)]
@@ -47,6 +47,12 @@ impl Projects {
     /// A var as the code of `package` sees it, short of `--vars`. The root project outranks the package itself.
     pub fn var(&self, package: &str, name: &str) -> Option<&Json> {
         self.root.var_for(package, name).or_else(|| self.get(package)?.var_for(package, name))
+    }
+
+    /// The line of its file on which `node` starts. For a node of a YAML file, this reads the file again.
+    pub fn line_of(&self, node: &Node) -> Option<usize> {
+        let file = || YamlFile::read(&self.root.root, self.file_of(&node.package_name, &node.original_file_path)).ok();
+        if node.entry.is_empty() { node.line } else { Some(file()?.line_of(&node.entry)) }
     }
 
     /// A file of `package`, as seen from the root project.
