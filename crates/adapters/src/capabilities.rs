@@ -15,6 +15,12 @@ pub struct Capabilities {
     pub create_or_replace: bool,
     /// Whether [`Connection::lock`](crate::Connection::lock) makes overlapping runs of a model take turns.
     pub locks: bool,
+    /// Whether, for want of locks, they take turns by a view that only one of them can create.
+    pub leases: bool,
+    /// Whether an insert casts a value to its column's type. If so, a struct's fields are matched by name.
+    pub assignment_casts: bool,
+    /// The settings of a model that its staging tables have too.
+    pub staging_settings: &'static [&'static str],
     /// Whether views and foreign keys are bound to a relation itself rather than to its name. It takes savepoints and
     /// [`Connection::bindings`](crate::Connection::bindings) to keep them.
     pub binds_by_identity: bool,
@@ -96,6 +102,9 @@ impl Capabilities {
         temporary_tables: true,
         create_or_replace: false,
         locks: false,
+        leases: false,
+        assignment_casts: true,
+        staging_settings: &[],
         binds_by_identity: false,
         materialized_views: false,
         grants: true,

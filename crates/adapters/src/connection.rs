@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use siltstone_core::{Diagnostic, JsonMap, Relation, RelationType};
+use siltstone_core::{Diagnostic, Json, JsonMap, Node, Relation, RelationType};
 
 use crate::bindings::Binding;
 use crate::dialect::NewView;
@@ -11,6 +11,11 @@ use crate::{Column, Table};
 
 /// One connection, in autocommit until it is sent `begin`. Only a [`Session`](crate::Session) calls it.
 pub trait Connection: Send {
+    /// Takes on the settings of the node whose statements follow, such as its query tag, and drops the last one's.
+    fn enter(&mut self, _node: Option<&Node>) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Runs one statement or a script, and tells what its last statement did.
     fn execute(&mut self, sql: &str) -> Result<Response, Error>;
 
@@ -59,6 +64,12 @@ pub trait Connection: Send {
     /// How an existing materialized view differs from the one that is wanted.
     fn drift(&mut self, _view: &NewView) -> Result<Drift, Error> {
         Ok(Drift::default())
+    }
+
+    /// Stores the descriptions of a node's columns, and names those that the relation lacks. `None` leaves the work to
+    /// [`Dialect::comment`](crate::Dialect::comment).
+    fn document_columns(&mut self, _relation: &Relation, _node: &Node) -> Result<Option<Vec<String>>, Error> {
+        Ok(None)
     }
 
     /// Who may do what with a relation, its owner aside.
@@ -180,5 +191,19 @@ impl<'a> Rows<'a> {
     /// The cells of one row.
     pub fn row(&self, row: usize) -> impl Iterator<Item = Option<&'a str>> {
         (0..self.columns.len()).map(move |column| (self.cell)(row, column))
+    }
+
+    /// All the rows as JSON lists of lists of texts, each at most one row longer than `bytes`.
+    pub fn json_chunks(&self, bytes: usize) -> impl Iterator<Item = String> {
+        let mut rows = (0..self.count).map(|row| self.row(row).collect::<Json>().to_string());
+        std::iter::from_fn(move || {
+            let mut chunk = format!("[{}", rows.next()?);
+            while chunk.len() < bytes
+                && let Some(row) = rows.next()
+            {
+                chunk.extend([",", &row]);
+            }
+            Some(chunk + "]")
+        })
     }
 }

@@ -7,6 +7,9 @@ use siltstone_core::{Diagnostic, Node};
 use crate::dialect::Definition;
 use crate::{Column, Dialect, Result, Session, Templates, names};
 
+/// No warehouse nests structs deeper.
+const MAX_STRUCT_DEPTH: usize = 15;
+
 /// Whether the model or one of its columns has a constraint of this kind.
 pub fn declares(node: &Node, kind: ConstraintType) -> bool {
     let on_columns = node.columns.values().flat_map(|column| &column.constraints);
@@ -21,15 +24,15 @@ pub fn assert_columns_equivalent(session: &Session, node: &Node, sql: &str) -> R
         ));
     }
     let dialect = session.dialect();
-    let nulls = node.columns.values().map(|column| {
-        Ok(format!("cast(null as {}) as {}", data_type(dialect, node, column)?, column_name(dialect, column)))
-    });
+    let declared = declare(dialect, node, &|_| Ok(Vec::new()))?;
+    let nulls =
+        declared.iter().map(|(name, data_type)| format!("cast(null as {}) as {name}", dialect.cast_type(data_type)));
     // The warehouse describes both sides, so that it alone decides which spellings are one type.
     let describe = |sql: &str| -> Result<Vec<Column>> {
         let compared = |column: Column| Column { data_type: dialect.contract_type(&column.data_type), ..column };
         Ok(session.describe(sql)?.into_iter().map(compared).collect())
     };
-    let promised = describe(&format!("select {}", nulls.collect::<Result<Vec<_>>>()?.join(", ")))?;
+    let promised = describe(&format!("select {}", nulls.format(", ")))?;
     let actual = describe(sql)?;
 
     let find =
@@ -63,21 +66,60 @@ pub fn assert_columns_equivalent(session: &Session, node: &Node, sql: &str) -> R
 pub fn table_definition(session: &Session, node: &Node, templates: &dyn Templates) -> Result<Definition> {
     let dialect = session.dialect();
     let write = |constraint: &Constraint, place| -> Result<Option<String>> {
-        if is_supported(session, constraint)? { constraint_sql(constraint, place, templates) } else { Ok(None) }
+        let sql = if is_supported(session, constraint)? { constraint_sql(constraint, place, templates)? } else { None };
+        Ok(sql.map(|sql| dialect.constraint(constraint.kind, sql)))
     };
     let mut definition = Definition::default();
-    for column in node.columns.values() {
-        let mut words = vec![column_name(dialect, column), data_type(dialect, node, column)?.to_owned()];
-        for constraint in &column.constraints {
-            words.extend(write(constraint, Place::Column)?);
-        }
-        definition.names.push(column_name(dialect, column));
-        definition.items.push(words.join(" "));
+    let constraints =
+        |column: &node::Column| column.constraints.iter().map(|it| write(it, Place::Column)).flatten_ok().collect();
+    for (name, rest) in declare(dialect, node, &constraints)? {
+        definition.items.push(format!("{name} {rest}"));
+        definition.names.push(name);
     }
     for constraint in model_constraints(node) {
         definition.items.extend(write(constraint, Place::Table)?);
     }
     Ok(definition)
+}
+
+/// What follows a column's type.
+type Trailing<'a> = &'a dyn Fn(&node::Column) -> Result<Vec<String>>;
+
+/// Each column's name, and its type with what trails it. Where there are structs, `a.b` is a member of the column `a`.
+fn declare(dialect: &dyn Dialect, node: &Node, trailing: Trailing) -> Result<Vec<(String, String)>> {
+    let has_structs = dialect.struct_type(&[], false).is_some();
+    let path = |column: &'_ node::Column| match has_structs {
+        true => column.name.splitn(MAX_STRUCT_DEPTH + 1, '.').map(str::to_owned).collect(),
+        false => vec![column.name.clone()],
+    };
+    let columns = node.columns.values().map(|column| (path(column), column)).collect_vec();
+    members(dialect, node, trailing, &columns.iter().map(|(path, column)| (&path[..], *column)).collect_vec())
+}
+
+fn members(
+    dialect: &dyn Dialect,
+    node: &Node,
+    trailing: Trailing,
+    columns: &[(&[String], &node::Column)],
+) -> Result<Vec<(String, String)>> {
+    let by_name = columns.iter().map(|(path, column)| (&path[0], (&path[1..], *column))).into_group_map();
+    let member = |name: &String| {
+        let (own, inner): (Vec<_>, Vec<_>) = by_name[name].iter().copied().partition(|(rest, _)| rest.is_empty());
+        let own = own.first().map(|(_, column)| *column);
+        let data_type = match own {
+            Some(column) if inner.is_empty() => data_type(dialect, node, column)?.to_owned(),
+            _ => {
+                let inner = members(dialect, node, trailing, &inner)?;
+                let declared = own.and_then(|column| column.data_type.as_deref()).unwrap_or_default();
+                let inner = inner.iter().map(|(name, rest)| format!("{name} {rest}")).collect_vec();
+                dialect.struct_type(&inner, declared.to_lowercase().starts_with("array")).unwrap_or_default()
+            }
+        };
+        let name =
+            if own.is_some_and(|column| column.quote == Some(true)) { dialect.quote(name) } else { name.clone() };
+        Ok((name, [data_type].into_iter().chain(own.map(trailing).transpose()?.unwrap_or_default()).join(" ")))
+    };
+    columns.iter().map(|(path, _)| &path[0]).unique().map(member).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -141,10 +183,6 @@ fn model_constraints(node: &Node) -> &[Constraint] {
         NodeKind::Model(model) => &model.constraints,
         _ => &[],
     }
-}
-
-fn column_name(dialect: &dyn Dialect, column: &node::Column) -> String {
-    if column.quote == Some(true) { dialect.quote(&column.name) } else { column.name.clone() }
 }
 
 fn data_type<'a>(dialect: &dyn Dialect, node: &Node, column: &'a node::Column) -> Result<&'a str> {

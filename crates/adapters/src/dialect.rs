@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 use siltstone_core::invocation::TimeWindow;
+use siltstone_core::node::ConstraintType;
 use siltstone_core::{Config, Diagnostic, Json, Node, Relation, RelationType};
 
 use crate::connection::Grant;
+use crate::strategy::insert_overwrite::Partitioning;
 use crate::strategy::{self, Load, Statement};
 use crate::{Capabilities, Column, Result, Type};
 
@@ -18,6 +20,12 @@ pub trait Dialect: Send + Sync {
     /// Jinja source of the warehouse's own cross-database macros, such as `duckdb__dateadd`.
     fn macros(&self) -> &'static str {
         ""
+    }
+
+    /// Refuses the settings of a node that the warehouse cannot honour. Each text is a notice about one that it can
+    /// do without.
+    fn review(&self, _config: &Config) -> Result<Vec<String>> {
+        Ok(Vec::new())
     }
 
     /// An identifier in quotes.
@@ -63,6 +71,41 @@ pub trait Dialect: Send + Sync {
     /// The form in which a contract compares a type. Types that dbt takes for one on this warehouse have the same.
     fn contract_type(&self, data_type: &str) -> String {
         data_type.to_owned()
+    }
+
+    /// A column's type as a cast may name it.
+    fn cast_type(&self, data_type: &str) -> String {
+        data_type.to_owned()
+    }
+
+    /// The type of a struct, or of a list of them, where a contract may declare the members as `parent.member`.
+    fn struct_type(&self, _members: &[String], _is_list: bool) -> Option<String> {
+        None
+    }
+
+    /// A constraint as DDL, given its standard form.
+    fn constraint(&self, _kind: ConstraintType, sql: String) -> String {
+        sql
+    }
+
+    /// What must be declared before a node's query, on a warehouse without [`Capabilities::sessions`].
+    fn preamble(&self, _node: &Node, _sql: &str) -> Option<String> {
+        None
+    }
+
+    /// What follows `from` to read the whole of a node's table, which may insist on a filter.
+    fn all_rows(&self, table: &Relation, _config: &Config) -> String {
+        self.render(table)
+    }
+
+    /// The partition of the row `alias`, for `insert_overwrite`. `None` if the whole table is one.
+    fn partitioning(&self, _config: &Config, _alias: &str) -> Result<Option<Partitioning>> {
+        Ok(None)
+    }
+
+    /// Whether an error says that `create or replace` cannot turn the old table into the new one.
+    fn is_irreplaceable(&self, _error: &str) -> bool {
+        false
     }
 
     /// A comparison in which NULL equals NULL. It is a join condition, so the planner must be able to hash it.
@@ -112,6 +155,10 @@ pub trait Dialect: Send + Sync {
     /// Only asked of a warehouse that has [`Capabilities::materialized_views`].
     fn create_materialized_view(&self, view: &NewView) -> Result<String> {
         Ok(format!("{} materialized view {} as (\n{}\n)", view.create.verb(), self.render(view.relation), view.sql))
+    }
+
+    fn refresh_materialized_view(&self, view: &Relation) -> String {
+        format!("refresh materialized view {}", self.render(view))
     }
 
     /// Whether this table can be swapped by `create or replace`, where that depends on its storage or its settings.
@@ -304,6 +351,14 @@ pub fn standard_type_name(data_type: Type) -> String {
         Type::Time { .. } => "time".into(),
         Type::Timestamp { zoned: false, .. } => "timestamp".into(),
         Type::Timestamp { zoned: true, .. } => "timestamp with time zone".into(),
+    }
+}
+
+/// Fails if one of these settings is made.
+pub fn refuse_settings<D: Dialect + ?Sized>(dialect: &D, config: &Config, names: &[&str]) -> Result<()> {
+    match names.iter().find(|name| config.get(name).is_some()) {
+        Some(name) => Err(unsupported(dialect, format!("The setting '{name}'"))),
+        None => Ok(()),
     }
 }
 

@@ -16,6 +16,11 @@ impl<'a> Fields<'a> {
         name.split('|').filter_map(|name| self.0.get(name)).find(|value| !value.is_null() && *value != "")
     }
 
+    /// A field for which any text will do.
+    pub fn text(self, name: &str) -> Option<String> {
+        self.get(name).map(|value| scalar(value).unwrap_or_else(|| value.to_string()))
+    }
+
     /// A field that holds one value. `5432` and `"5432"` are the same, as `env_var` gives only text.
     pub fn optional<T: FromStr>(self, name: &str) -> Result<Option<T>> {
         let Some(value) = self.get(name) else { return Ok(None) };

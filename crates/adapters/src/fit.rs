@@ -27,6 +27,11 @@ pub fn misfit(dialect: &dyn Dialect, from: &Column, to: &str) -> Option<String> 
             differs(&dialect.try_cast(&format!("cast({stored} as {text})"), &from.data_type), &value)
         }
         (Type::Timestamp { .. }, Type::Time { .. }) => Some(format!("{value} is not null")),
+        // A cast by position would put the values of reordered fields under each other's names.
+        (Type::Nested, Type::Nested) if !dialect.capabilities().assignment_casts => {
+            let is_same = dialect.cast_type(&from.data_type).eq_ignore_ascii_case(&dialect.cast_type(to));
+            (!is_same).then(|| format!("{value} is not null"))
+        }
         _ if are_akin(old, new) => differs(&dialect.try_cast(&stored, &from.data_type), &value),
         _ => None,
     }

@@ -168,13 +168,20 @@ impl<'a> Reconciliation<'a> {
             let name = dialect.quote(&old.name);
             let cast = changes.iter().find_map(|change| match change {
                 Alter::Retype(new) if new.name == old.name => {
-                    Some(format!("cast({name} as {}) as {name}", new.data_type))
+                    Some(format!("cast({name} as {}) as {name}", dialect.cast_type(&new.data_type)))
                 }
                 _ => None,
             });
             cast.unwrap_or(name)
         };
-        let sql = format!("select {} from {}", self.before.iter().map(select).join(", "), dialect.render(self.table));
+        let sql = format!(
+            "select {} from {}",
+            self.before.iter().map(select).join(", "),
+            dialect.all_rows(self.table, config)
+        );
+        // To its readers it is still the same table.
+        let config = &mut config.clone();
+        config.set("copy_grants", true);
         let table =
             NewTable { relation: self.table, create: Create::OrReplace, sql: Some(&sql), definition: None, config };
         dialect.create_table(&table)?.iter().try_for_each(|sql| self.session.execute(sql).map(drop))
@@ -232,7 +239,8 @@ impl<'a> Reconciliation<'a> {
         let dialect = self.session.dialect();
         let misfit = fit::misfit(dialect, stored, data_type).filter(|_| is_akin);
         let misfit = misfit.unwrap_or_else(|| format!("{} is not null", dialect.quote(&stored.name)));
-        let sql = format!("select 1 from {} where {misfit} limit 1", dialect.render(self.table));
+        let rows = dialect.all_rows(self.table, self.config.unwrap_or(&Config::default()));
+        let sql = format!("select 1 from {rows} where {misfit} limit 1");
         Ok(self.session.query(&sql)?.rows.is_empty())
     }
 

@@ -7,16 +7,22 @@ use regex::Regex;
 /// Each statement of a script in standard SQL, without its semicolon. A piece that is only comments is left out.
 pub fn statements(script: &str) -> Vec<&str> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"--[^\n]*|(?s:/\*.*?\*/)|'[^']*'|"[^"]*"|[^\s;'"/-]+|\S"#).expect("the pattern is valid")
+        Regex::new(r#"(--[^\n]*|(?s:/\*.*?\*/))|'[^']*'|"[^"]*"|[^\s;'"/-]+|\S"#).expect("the pattern is valid")
     });
+    statements_by(&TOKEN, script)
+}
+
+/// The same in another dialect. `token` matches each of its literals and quoted names whole, each semicolon, all
+/// other code, and each comment as its first group.
+pub fn statements_by<'a>(token: &Regex, script: &'a str) -> Vec<&'a str> {
     let (mut found, mut start, mut has_code) = (Vec::new(), 0, false);
-    for token in TOKEN.find_iter(script) {
+    for token in token.captures_iter(script).filter(|it| it.get(1).is_none()).map(|it| it.get_match()) {
         match token.as_str() {
             ";" => {
                 found.extend(std::mem::take(&mut has_code).then(|| &script[start..token.start()]));
                 start = token.end();
             }
-            text => has_code |= !text.starts_with("--") && !text.starts_with("/*"),
+            _ => has_code = true,
         }
     }
     found.extend(has_code.then(|| &script[start..]));

@@ -2,6 +2,7 @@
 
 use siltstone_core::{Config, Json, Node, Relation};
 
+use crate::capabilities::Transactions;
 pub use crate::contract::{assert_columns_equivalent, table_definition};
 use crate::dialect::{Create, NewTable, NewView};
 pub use crate::docs::persist_docs;
@@ -28,8 +29,8 @@ pub fn create_table_as(
     let (bare, no_settings) = (names::unqualified(relation), Config::default());
     let (relation, create, config) = match (temporary, session.capabilities().temporary_tables) {
         (true, true) => (&bare, Create::Temporary, &no_settings),
-        (true, false) => (relation, Create::New, &no_settings),
-        (false, _) => (relation, Create::New, &node.config),
+        (true, false) => (relation, create(session), &no_settings),
+        (false, _) => (relation, create(session), &node.config),
     };
     let table = NewTable { relation, create, sql: Some(sql), definition: definition.as_ref(), config };
     Ok(with_header(node, &session.dialect().create_table(&table)?.join(";\n")))
@@ -40,7 +41,7 @@ pub fn create_view_as(session: &Session, node: &Node, relation: &Relation, sql: 
     if node.config.has_contract() {
         assert_columns_equivalent(session, node, sql)?;
     }
-    let view = NewView { relation, create: Create::New, sql, config: &node.config };
+    let view = NewView { relation, create: create(session), sql, config: &node.config };
     Ok(with_header(node, &session.dialect().create_view(&view)?))
 }
 
@@ -77,6 +78,16 @@ pub fn process_schema_changes(
 /// `adapter.expand_target_column_types`: lengthens the text columns of `to` that are shorter than those of `from`.
 pub fn expand_column_types(session: &Session, from: &Relation, to: &Relation) -> Result<()> {
     Reconciliation::new(session, from, to)?.expand().apply().map(drop)
+}
+
+/// Where DDL cannot be rolled back, materializations written for dbt count on these macros to replace a relation.
+fn create(session: &Session) -> Create {
+    let capabilities = session.capabilities();
+    if capabilities.create_or_replace && capabilities.transactions != Transactions::Full {
+        Create::OrReplace
+    } else {
+        Create::New
+    }
 }
 
 fn with_header(node: &Node, sql: &str) -> String {

@@ -69,6 +69,9 @@ impl<'a> Job<'a> {
 
     /// The first half of [`frame`](Self::frame): clears away an interrupted run's work, and runs the pre-hooks.
     pub fn open(&self) -> Result<()> {
+        for notice in self.dialect().review(self.config())? {
+            self.session.events().notice(format!("In {}, {notice}", self.node.name));
+        }
         for suffix in [names::STAGING, names::BACKUP] {
             self.session.drop_if_listed(&names::scratch(self.dialect(), self.target(), suffix))?;
         }
@@ -143,10 +146,11 @@ impl<'a> Job<'a> {
 
     /// A statement that holds the node's query, after the `sql_header` if that has to be sent with it.
     pub fn with_header(&self, sql: String) -> String {
-        match self.header().filter(|_| !self.session.capabilities().sessions) {
-            Some(header) => format!("{header}\n{sql}"),
-            None => sql,
+        if self.session.capabilities().sessions {
+            return sql;
         }
+        let preamble = self.dialect().preamble(self.node, &sql);
+        [preamble.as_deref(), self.header(), Some(&sql)].iter().flatten().join("\n")
     }
 
     /// Refuses a query whose columns break the node's contract, if it has one.

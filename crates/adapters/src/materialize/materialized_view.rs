@@ -57,5 +57,5 @@ fn update(job: &Job, on_change: OnChange) -> Result<Response> {
         OnChange::Continue => job.session.events().warn("JinjaLogWarning", changed("continue"))?,
         OnChange::Fail => return Err(Diagnostic::runtime(changed("fail")).hint("Rebuild it with --full-refresh.")),
     }
-    job.run(&format!("refresh materialized view {name}"))
+    job.run(&job.dialect().refresh_materialized_view(job.target()))
 }

@@ -32,10 +32,19 @@ pub fn replace(job: &Job, kind: RelationType, making: Making, make: Make) -> Res
     let make = |relation: &Relation, create| make(relation, create).inspect(|_| session.record(relation, Some(kind)));
     let in_one_step = making == Making::Atomic || (making == Making::Filled && can_roll_back);
 
+    let beside = |old: Option<&Listed>, making| {
+        let new = names::scratch(job.dialect(), target, names::STAGING);
+        let response = make(&new, Create::New)?;
+        swap(job, &new, kind, old, making).map(|()| response)
+    };
+
     match session.relation(target)? {
-        None if can_roll_back || in_one_step => make(target, Create::New),
+        None if can_roll_back || in_one_step || kind != RelationType::Table => make(target, Create::New),
         Some(old) if old.kind == kind && in_one_step && can_replace(job, kind)? => {
-            around_dependents(job, &old, || make(target, Create::OrReplace))
+            match around_dependents(job, &old, || make(target, Create::OrReplace)) {
+                Err(error) if job.dialect().is_irreplaceable(&error.cause) => beside(Some(&old), Making::Stepwise),
+                made => made,
+            }
         }
         Some(old) if can_roll_back && making == Making::UnderItsOwnName => around_dependents(job, &old, || {
             session.drop_relation(target, old.kind)?;
@@ -44,12 +53,7 @@ pub fn replace(job: &Job, kind: RelationType, making: Making, make: Make) -> Res
         Some(old) if !can_roll_back && kind != RelationType::Table => {
             with_old_set_aside(job, old.kind, || make(target, Create::New))
         }
-        old => {
-            let new = names::scratch(job.dialect(), target, names::STAGING);
-            let response = make(&new, Create::New)?;
-            swap(job, &new, kind, old.as_ref(), making)?;
-            Ok(response)
-        }
+        old => beside(old.as_ref(), making),
     }
 }
 
@@ -66,8 +70,10 @@ pub fn swap(job: &Job, new: &Relation, kind: RelationType, old: Option<&Listed>,
         }),
         // A copy is one step where two renames are not, but it would lose a contract's constraints.
         Some(old) if old.kind == kind && making == Making::Filled && can_replace(job, kind)? => {
-            copy_over(job.session, new, target, job.config())?;
-            session.drop_relation(new, kind)
+            match copy_over(job.session, new, target, job.config()) {
+                Err(error) if job.dialect().is_irreplaceable(&error.cause) => with_old_set_aside(job, old.kind, rename),
+                copied => copied.and_then(|()| session.drop_relation(new, kind)),
+            }
         }
         Some(old) => with_old_set_aside(job, old.kind, rename),
     }
@@ -81,7 +87,7 @@ fn can_replace(job: &Job, kind: RelationType) -> Result<bool> {
 }
 
 fn copy_over(session: &Session, from: &Relation, to: &Relation, config: &Config) -> Result<()> {
-    let sql = format!("select * from {}", session.dialect().render(from));
+    let sql = format!("select * from {}", session.dialect().all_rows(from, config));
     let table = NewTable { relation: to, create: Create::OrReplace, sql: Some(&sql), definition: None, config };
     session.dialect().create_table(&table)?.iter().try_for_each(|sql| session.execute(sql).map(drop))
 }

@@ -30,8 +30,12 @@ pub(super) fn materialize(job: &Job) -> Result<Outcome> {
     let full_refresh = job.config().full_refresh(job.invocation.full_refresh);
     job.frame(RelationType::Table, || {
         if !full_refresh && can_refill(job, &columns)? {
+            session.begin()?;
             job.run(&format!("delete from {}", job.dialect().render(target)))?;
             session.load(target, &rows)?;
+            if session.capabilities().transactions == Transactions::RowsOnly {
+                session.commit()?;
+            }
         } else {
             let make = |relation: &Relation, create: Create| {
                 let table =
@@ -100,7 +104,7 @@ fn define(job: &Job, seed: &Seed) -> Result<(Vec<Column>, Definition)> {
 /// Whether the table can stay, and with it its grants and whatever depends on it, while its rows are replaced.
 fn can_refill(job: &Job, columns: &[Column]) -> Result<bool> {
     let (session, dialect) = (job.session, job.dialect());
-    if session.capabilities().transactions != Transactions::Full || session.relation(job.target())?.is_none() {
+    if session.capabilities().transactions == Transactions::None || session.relation(job.target())?.is_none() {
         return Ok(false);
     }
     let stored = session.columns_of_existing(job.target())?;

@@ -1,7 +1,7 @@
 //! The `table` materialization, which is also how an incremental model is first built.
 
 use siltstone_core::node::ConstraintType;
-use siltstone_core::{Config, Relation, RelationType};
+use siltstone_core::{Config, JsonMap, Relation, RelationType};
 
 use super::replace::{Make, Making, replace};
 use super::{Action, Job, Outcome};
@@ -85,9 +85,14 @@ fn stage_as(job: &Job, suffix: &str, sql: &str) -> Result<Relation> {
         true => (names::unqualified(&beside), Create::Temporary),
         false => (beside, Create::New),
     };
-    Recipe { job, sql, definition: None, config: &Config::default() }.make(&relation, create)?;
+    Recipe { job, sql, definition: None, config: &staging_config(job) }.make(&relation, create)?;
     job.session.record(&relation, Some(RelationType::Table));
     Ok(relation)
+}
+
+fn staging_config(job: &Job) -> Config {
+    let kept = job.session.capabilities().staging_settings.iter();
+    kept.filter_map(|name| Some(((*name).to_owned(), job.config().get(name)?.clone()))).collect::<JsonMap>().into()
 }
 
 /// After a failure, drops a staging table that no rollback will. If that fails too, the next run drops it.

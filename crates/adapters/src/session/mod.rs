@@ -1,5 +1,6 @@
 //! A worker's handle on the warehouse: one lazily opened connection, its transaction, and the log of its SQL.
 
+mod lease;
 mod relations;
 mod script;
 
@@ -8,8 +9,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 pub use script::{Control, controls};
-use siltstone_core::{Event, Events, Relation};
+use siltstone_core::{Event, Events, Node, Relation};
 
+use self::lease::Lease;
 use crate::capabilities::Transactions;
 use crate::catalog::{Doubt, doubts_in};
 use crate::connection::Canceller;
@@ -32,6 +34,10 @@ struct State {
     events: Events,
     comment: Option<QueryComment>,
     claim: Option<Claim>,
+    lease: Option<Lease>,
+    node: Option<Arc<Node>>,
+    /// Whether the open connection has the settings of `node`.
+    has_entered: bool,
     /// Whether a user's SQL may have left settings or temporary objects on the connection.
     is_altered: bool,
 }
@@ -86,6 +92,12 @@ impl Session {
     /// The comment that statements carry from now on.
     pub fn set_comment(&self, comment: Option<QueryComment>) {
         self.state.lock().comment = comment.filter(|comment| !comment.text.trim().is_empty());
+    }
+
+    /// Says which node the statements belong to, until [`release`](Self::release). Call it before `claim`.
+    pub fn enter(&self, node: &Arc<Node>) {
+        let mut state = self.state.lock();
+        (state.node, state.has_entered) = (Some(node.clone()), false);
     }
 
     /// Connects now, rather than at the first statement.
@@ -170,10 +182,20 @@ impl Session {
             let listed = self.patiently(|| self.attempt(|connection| connection.lock(relation)))?;
             self.warehouse.catalog().set(relation, listed);
         }
+        if self.capabilities().leases && self.needs_lease() {
+            let lease = Lease::take(self, relation)?;
+            self.state.lock().lease = Some(lease);
+        }
         if self.capabilities().transactions != Transactions::Full {
             self.restore_backup(relation)?;
         }
         Ok(())
+    }
+
+    /// A lease costs two statements, and a view or a table is whole whichever run writes it last.
+    fn needs_lease(&self) -> bool {
+        let state = self.state.lock();
+        state.lease.is_none() && state.node.as_ref().is_none_or(|node| !matches!(node.materialized(), "view" | "table"))
     }
 
     /// Whether a template has queried the claimed relation.
@@ -188,6 +210,10 @@ impl Session {
         if state.claim.take().is_some() && state.open.as_mut().is_some_and(|(open, _)| open.unlock().is_err()) {
             state.open = None;
         }
+        if let Some(lease) = state.lease.take() {
+            lease.end(state.open.as_mut().map(|(open, _)| &mut **open as &mut dyn Connection));
+        }
+        state.has_entered &= state.node.take().is_none();
         // In dbt each node has a connection of its own, so what one sets up must not reach the next.
         if std::mem::take(&mut state.is_altered) {
             state.open = None;
@@ -211,7 +237,14 @@ impl Session {
         }
         self.open()?;
         let mut state = self.state.lock();
-        let result = state.open.as_mut().map_or(Err(Error::Cancelled), |(connection, _)| work(&mut **connection));
+        let State { open, node, has_entered, .. } = &mut *state;
+        let result = open.as_mut().map_or(Err(Error::Cancelled), |(connection, _)| {
+            if !*has_entered {
+                connection.enter(node.as_deref())?;
+                *has_entered = true;
+            }
+            work(&mut **connection)
+        });
         match result {
             Err(Error::Lost(cause)) => {
                 state.open = None;
@@ -233,7 +266,8 @@ impl Session {
         let connection = self.patiently(|| self.warehouse.driver().connect())?;
         let canceller = connection.canceller();
         self.warehouse.register(&canceller);
-        self.state.lock().open = Some((connection, canceller));
+        let mut state = self.state.lock();
+        (state.open, state.has_entered) = (Some((connection, canceller)), false);
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! The incremental strategies: the SQL that moves a staged batch into its table.
 
 mod delete_insert;
+pub mod insert_overwrite;
 mod key;
 pub mod merge;
 
@@ -28,6 +29,10 @@ pub enum Strategy {
     Merge,
     InsertOverwrite,
     Microbatch,
+}
+
+impl Strategy {
+    pub const ALL: &[Self] = &[Self::Append, Self::DeleteInsert, Self::Merge, Self::InsertOverwrite, Self::Microbatch];
 }
 
 /// One batch on its way into a table.

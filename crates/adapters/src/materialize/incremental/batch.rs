@@ -9,8 +9,8 @@ use crate::capabilities::Transactions;
 use crate::dialect::Alter;
 use crate::materialize::table::{self, tidy};
 use crate::materialize::{Action, Job, Outcome};
-use crate::schema_change::{Policy, Reconciliation};
-use crate::strategy::{Effect, Key, Load};
+use crate::schema_change::{Policy, Reconciliation, Shared};
+use crate::strategy::{Effect, Key, Load, insert_overwrite};
 use crate::templates::Argument;
 use crate::{Column, Response, Result, Strategy, Value};
 
@@ -46,7 +46,7 @@ impl<'a> Batch<'a> {
         for part in &mut key.parts {
             let column = columns.shared.iter().find(|column| dialect.quote(&column.stored.name) == part.sql);
             let retyped = column.filter(|column| !column.batch.has_type_of(dialect, &column.stored));
-            part.cast = retyped.map(|column| column.stored.data_type.clone());
+            part.cast = retyped.map(|column| dialect.cast_type(&column.stored.data_type));
         }
         let survey = Survey::take(job, table, &source, &key, &columns.shared)?;
         survey.settle_nulls(job, table, settings, &mut key)?;
@@ -64,7 +64,7 @@ impl<'a> Batch<'a> {
         if let Some(rows) = self.survey.stored_rows {
             return Ok(rows == 0);
         }
-        let sql = format!("select 1 from {} limit 1", self.job.dialect().render(self.table));
+        let sql = format!("select 1 from {} limit 1", self.job.dialect().all_rows(self.table, self.job.config()));
         Ok(self.job.session.query(&sql)?.rows.is_empty())
     }
 
@@ -141,14 +141,23 @@ impl<'a> Batch<'a> {
     fn write(&self) -> Result<Outcome> {
         let (name, arguments) = match &self.settings.method {
             Method::BuiltIn(strategy) => return self.write_with(*strategy),
-            Method::Custom(name) => (name.as_str(), vec![Argument::Dict(self.arguments())]),
+            Method::Custom(name) => {
+                (name.as_str(), vec![Argument::Dict(self.arguments(self.settings.predicates.clone()))])
+            }
             Method::Overridden(strategy, step) => {
                 let takes = |name: &str| match strategy {
                     Strategy::Append => name != "unique_key" && name != "incremental_predicates",
                     Strategy::InsertOverwrite => name != "unique_key",
                     _ => true,
                 };
-                (*step, self.arguments().into_iter().filter(|(name, _)| takes(name)).map(|(_, value)| value).collect())
+                (
+                    *step,
+                    self.arguments(self.predicates(*strategy)?)
+                        .into_iter()
+                        .filter(|(name, _)| takes(name))
+                        .map(|(_, value)| value)
+                        .collect(),
+                )
             }
         };
         let response = self.job.run_user(&self.job.templates.call(name, arguments)?)?;
@@ -156,12 +165,12 @@ impl<'a> Batch<'a> {
     }
 
     /// What dbt hands to a strategy's macro, in the order of `get_merge_sql`'s arguments.
-    fn arguments(&self) -> Vec<(&'static str, Argument)> {
+    fn arguments(&self, predicates: Vec<String>) -> Vec<(&'static str, Argument)> {
         let mut columns = self.columns.columns();
         if self.settings.policy == Policy::Ignore {
             columns.extend(self.columns.removed.iter().cloned());
         }
-        let predicates = Some(self.settings.predicates.clone()).filter(|predicates| !predicates.is_empty());
+        let predicates = Some(predicates).filter(|predicates| !predicates.is_empty());
         vec![
             ("target_relation", Argument::table(self.table)),
             ("temp_relation", Argument::table(&self.staged)),
@@ -171,15 +180,43 @@ impl<'a> Batch<'a> {
         ]
     }
 
+    /// The staged rows as they are written after `from`, in the table's types if the warehouse would not convert them.
+    fn source(&self) -> String {
+        let (dialect, staged) = (self.job.dialect(), self.job.dialect().render(&self.staged));
+        let is_cast =
+            |it: &Shared| !dialect.capabilities().assignment_casts && !it.batch.has_type_of(dialect, &it.stored);
+        if !self.columns.shared.iter().any(is_cast) {
+            return staged;
+        }
+        let select = |column: &Shared| match (dialect.quote(&column.stored.name), is_cast(column)) {
+            (name, true) => format!("cast({name} as {}) as {name}", dialect.cast_type(&column.stored.data_type)),
+            (name, false) => name,
+        };
+        format!("(select {} from {staged})", self.columns.shared.iter().map(select).join(", "))
+    }
+
+    fn predicates(&self, strategy: Strategy) -> Result<Vec<String>> {
+        if strategy != Strategy::InsertOverwrite {
+            return Ok(self.settings.predicates.clone());
+        }
+        let job = self.job;
+        if !self.settings.predicates.is_empty() {
+            let name = &job.node.name;
+            job.session.events().notice(format!("As in dbt, insert_overwrite does not use the predicates of {name}."));
+        }
+        insert_overwrite::predicates(job.session, job.config(), &self.source())
+    }
+
     fn write_with(&self, strategy: Strategy) -> Result<Outcome> {
         let job = self.job;
+        let source = self.source();
         let load = Load {
             strategy,
             target: self.table,
-            source: &job.dialect().render(&self.staged),
+            source: &source,
             columns: &self.columns.columns(),
             key: &self.key,
-            predicates: &self.settings.predicates,
+            predicates: &self.predicates(strategy)?,
             config: job.config(),
         };
         let (mut response, mut deleted) = (Response::new("OK"), Some(0));

@@ -96,7 +96,11 @@ impl Survey {
     /// Settles how the key treats NULL for this batch, or refuses to guess.
     pub fn settle_nulls(&self, job: &Job, table: &Relation, settings: &Settings, key: &mut Key) -> Result<()> {
         if self.has_null_key && settings.null_keys.is_none() {
-            let sql = format!("select 1 from {} where {} limit 1", job.dialect().render(table), key.is_null());
+            let sql = format!(
+                "select 1 from {} where {} limit 1",
+                job.dialect().all_rows(table, job.config()),
+                key.is_null()
+            );
             if !job.session.query(&sql)?.rows.is_empty() {
                 return Err(Refusal::NullKey { key: settings.key.to_string() }.into());
             }

@@ -6,7 +6,7 @@ use siltstone_core::{Diagnostic, Json};
 
 use crate::materialize::Job;
 use crate::schema_change::Policy;
-use crate::strategy::Key;
+use crate::strategy::{DEST, Key};
 use crate::{Result, Strategy};
 
 /// An incremental model's settings, checked.
@@ -45,6 +45,9 @@ impl Settings {
     pub fn read(job: &Job) -> Result<Self> {
         let config = job.config();
         let method = Method::read(job)?;
+        if method == Method::BuiltIn(Strategy::InsertOverwrite) {
+            job.dialect().partitioning(config, DEST)?;
+        }
         let key = match method {
             Method::BuiltIn(Strategy::Merge) => Key::parse(job.dialect().merge_key(config))?,
             Method::BuiltIn(Strategy::DeleteInsert) => Key::parse(config.get("unique_key"))?,

@@ -154,7 +154,7 @@ impl Changes<'_> {
         let value = |column: &Column| {
             let stored = names::find_column(case, self.stored, &column.name, true);
             let data_type = &stored.unwrap_or(column).data_type;
-            let cast = |sql: &str| format!("cast({sql} as {data_type})");
+            let cast = |sql: &str| format!("cast({sql} as {})", self.dialect.cast_type(data_type));
             let sql = match set.iter().find(|(set, _)| set.name == column.name) {
                 Some((_, sql)) => cast(sql),
                 None if alias == SOURCE && *data_type == column.data_type => self.of(alias, column),
