@@ -38,11 +38,16 @@ pub(super) fn register(environment: &mut Environment<'static>) {
     environment.add_filter("_assign", assign);
     add_filter(environment, "_method", call_method);
     add_filter(environment, "_call", call);
+    environment.add_filter("_keywords", |mapping: Value| {
+        if value::is_undefined(&mapping) { Value::from_pairs::<_, &str, ()>([]) } else { mapping }
+    });
     add_filter(environment, "_filter", |state, args| filters::apply(state, &args[1], &args[0], &args[2..]));
     add_filter(environment, "_is", |_, args| Ok(filters::test(&args[1], &args[0], &args[2..])?.into()));
     add_filter(environment, "_is_not", |_, args| Ok((!filters::test(&args[1], &args[0], &args[2..])?).into()));
 
     environment.add_filter("_iterate", iterate);
+    environment.add_filter("_where", passing_items);
+    environment.add_filter("_is_last", is_last);
     environment.add_filter("_jump", |state: &mut State, keyword: Value| state.set_temp(JUMP, keyword));
     environment.add_filter(
         "_jumped",
@@ -139,6 +144,24 @@ fn iterate(iterable: &Value) -> Result<Value> {
     let iterable = if iterable.as_str().is_some() { value::items(iterable)?.into() } else { iterable.clone() };
     drop(value::iterate(&iterable)?);
     Ok(Value::from_object(Metered(iterable)))
+}
+
+/// The items for which the closure `test` prints something, each tested only when it is asked for.
+fn passing_items(iterable: &Value, test: Value) -> Result<Value> {
+    let passing = move |item: Value| match valid(item.clone()).and_then(|item| super::call(&test, &[item])) {
+        Ok(printed) => printed.is_true().then_some(item),
+        Err(error) => Some(error.into()),
+    };
+    Ok(Value::make_one_shot_iterator(value::iterate(iterable)?.filter_map(passing)))
+}
+
+/// `loop.last`, which minijinja knows only when it knows the loop's length.
+fn is_last(current: &Value) -> Result<Value> {
+    let last = defined(current, &"loop".into())?.get_attr("last")?;
+    if last.kind() == ValueKind::Bool && current.get_attr("length")?.is_undefined() {
+        return Ok(current.get_attr("nextitem")?.is_undefined().into());
+    }
+    Ok(last)
 }
 
 /// What a `for` runs over. Each turn is paid for, and an error in place of an item ends the loop.

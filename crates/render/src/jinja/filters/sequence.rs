@@ -1,16 +1,14 @@
 //! The filters for lists and dicts.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 use indexmap::IndexSet;
-use minijinja::value::Tuple;
 
 use crate::jinja::error::undefined;
 use crate::jinja::value::{self, Operator, generator, kept_list, sort_by_key};
 use crate::jinja::{
-    Arg, Args, Enumerator, Object, ObjectRepr, Result, State, Value, ValueKind, bind, budget, fail, is_undefined,
-    items, pairs, to_str, tuple, type_name,
+    Arg, Args, Result, State, Value, ValueKind, bind, budget, fail, is_undefined, items, pairs, to_str, tuple,
+    type_name,
 };
 
 /// Follows a path such as `config.tags.0` into `item`.
@@ -75,7 +73,11 @@ pub fn reverse(_: &mut State, args: &[Value]) -> Result<Value> {
 
 pub fn attr(_: &mut State, args: &[Value]) -> Result<Value> {
     let [name] = bind("attr", &args[1..], ["name"])?;
-    Ok(value::attribute(&args[0], name.str()?).unwrap_or_default())
+    // Unlike a dot, this never falls back on a dict's items.
+    let is_dict = args[0].downcast_object_ref::<value::Dict>().is_some();
+    let owner = if is_dict { value::dict::<&str, ()>([]) } else { args[0].clone() };
+    let name = name.str()?;
+    Ok(value::attribute(&owner, name).and_then(|_| value::attribute(&args[0], name)).unwrap_or_default())
 }
 
 pub fn entries(_: &mut State, args: &[Value]) -> Result<Value> {
@@ -215,29 +217,6 @@ pub fn group_by(_: &mut State, args: &[Value]) -> Result<Value> {
             _ => groups.push((grouper(&item)?, vec![item])),
         }
     }
-    let group = |(grouper, members)| Value::from_object(Group(Tuple::from([grouper, value::list::<Value>(members)])));
+    let group = |(grouper, members)| value::named_tuple(&["grouper", "list"], [grouper, value::list::<Value>(members)]);
     kept_list(groups.into_iter().map(group).collect())
-}
-
-/// A pair whose parts also go by the names `grouper` and `list`.
-#[derive(Debug)]
-struct Group(Tuple);
-
-impl Object for Group {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Seq
-    }
-
-    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let by_name = || ["grouper", "list"].iter().position(|name| key.as_str() == Some(name));
-        self.0.get(key.as_usize().or_else(by_name)?).cloned()
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(2)
-    }
-
-    fn render(self: &Arc<Self>, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}", Value::from(&self.0))
-    }
 }

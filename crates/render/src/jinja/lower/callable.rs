@@ -172,6 +172,20 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
+    /// The `if` of a `for`. minijinja would test every item before the first turn. Jinja2 tests each as it comes to it,
+    /// so that the body can change the outcome, and so the test becomes a closure that prints something if it holds.
+    pub(super) fn loop_test(&mut self, targets: &str) -> Result<()> {
+        let outer = self.swap_unit(self.inner_unit());
+        self.unit.lowered.signature.parameters.push(Parameter { name: "__item".to_owned(), constant_default: None });
+        self.open_tag("set ");
+        self.put_all([targets, " = __item %}{% if ("]);
+        self.expression()?;
+        self.put(") %}1{% endif %}");
+        self.close_closure(outer);
+        self.put(&format!("|_where({}|_closure)", self.unit.lowered.closures.len() - 1));
+        Ok(())
+    }
+
     fn inner_unit(&self) -> Unit<'a> {
         Unit { captured: true, loop_alias: self.unit.loop_alias, ..Unit::default() }
     }
@@ -186,9 +200,6 @@ impl<'a> Lowering<'a> {
         let assigned: HashSet<_> = self.unit.assigned.iter().collect();
         let captures = inner.read.iter().filter(|name| assigned.contains(name)).unique();
         inner.lowered.signature.captures = captures.map(|name| (*name).to_owned()).collect();
-        if inner.read.iter().any(|name| matches!(*name, "loop" | "__loop")) {
-            self.note_use_of_loop();
-        }
         self.unit.read.extend(&inner.read);
         self.unit.lowered.closures.push(inner.finish());
     }

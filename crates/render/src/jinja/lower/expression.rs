@@ -179,7 +179,6 @@ impl Lowering<'_> {
         let mut name = self.tokens.name()?;
         if name == "loop" {
             name = self.unit.loop_alias.unwrap_or(name);
-            self.note_use_of_loop();
         }
         if !matches!(name, "true" | "True" | "false" | "False" | "none" | "None") {
             self.unit.read.push(name);

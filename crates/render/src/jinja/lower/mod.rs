@@ -71,7 +71,8 @@ struct Unit<'a> {
     line_breaks: usize,
     read: Vec<&'a str>,
     assigned: Vec<&'a str>,
-    loops: Vec<statement::Loop>,
+    /// For each open `for`, how many `with`, `set` and `filter` blocks a `break` would have to leave.
+    loops: Vec<usize>,
     /// Whether output goes to the result, and not into a variable or to a caller.
     captured: bool,
     /// The name that holds the innermost `loop`, when that is not `loop` itself.

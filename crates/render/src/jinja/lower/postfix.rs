@@ -2,6 +2,7 @@
 
 use minijinja::machinery::Token;
 
+use super::statement::LOOP_LENGTH;
 use super::{Lowering, Mode};
 use crate::jinja::error::fail;
 use crate::jinja::native::{Marker, PIECES};
@@ -56,7 +57,13 @@ impl Lowering<'_> {
             return Ok(());
         }
         let name = self.tokens.name()?;
+        if label == "loop" && matches!(name, "length" | "revindex" | "revindex0") {
+            self.unit.read.push(LOOP_LENGTH);
+        }
         let called = self.tokens.is_at(&Token::ParenOpen);
+        if label == "loop" && name == "last" {
+            return self.link("|_is_last");
+        }
         self.access(if called { "|_method(" } else { "|_attr(" }, label)?;
         self.put_all([",\"", name, "\""]);
         self.arguments(",")
@@ -109,25 +116,27 @@ impl Lowering<'_> {
     }
 
     fn argument(&mut self) -> Result<()> {
-        match (self.tokens.peek(), self.tokens.peek_at(1)) {
-            (Some(Token::Mul), _) => {
-                self.tokens.advance();
-                self.put("*(");
-                self.expression()?;
-                return self.link(")|list");
-            }
-            (Some(Token::Pow), _) => {
-                self.tokens.advance();
-                self.put("**");
-            }
-            (Some(Token::Ident(_)), Some(Token::Assign)) => {
-                let name = self.tokens.advance();
-                self.tokens.advance();
-                self.put_all([name, "="]);
-            }
-            _ => {}
-        }
-        self.expression()
+        let (before, after) = match (self.tokens.peek(), self.tokens.peek_at(1)) {
+            (Some(Token::Mul), _) => ("*(", ")|list"),
+            (Some(Token::Pow), _) => ("**(", ")|_keywords"),
+            (Some(Token::Ident(_)), Some(Token::Assign)) => return self.keyword_argument(),
+            _ => return self.expression(),
+        };
+        self.tokens.advance();
+        self.put(before);
+        self.expression()?;
+        self.link(after)
+    }
+
+    fn keyword_argument(&mut self) -> Result<()> {
+        let name = self.tokens.advance();
+        self.tokens.advance();
+        // minijinja reads these names as syntax even before an equals sign.
+        let reserved = matches!(name, "not" | "none" | "None" | "true" | "True" | "false" | "False");
+        self.put_all(if reserved { ["**{\"", name, "\":"] } else { ["", name, "="] });
+        self.expression()?;
+        self.put(if reserved { "}" } else { "" });
+        Ok(())
     }
 
     pub(super) fn filters_and_tests(&mut self) -> Result<()> {

@@ -7,17 +7,8 @@ use crate::jinja::Result;
 use crate::jinja::error::fail;
 use crate::jinja::native::PIECES;
 
-/// The two ways to test a loop's items, of one length so that either can be written over the other.
-const TEST_ALL_FIRST: &str = "      if ";
-const TEST_IN_TURN: &str = " %}{% if ";
-
-/// What is known of a `for` whose body is being lowered.
-#[derive(Default)]
-pub(super) struct Loop {
-    uses_loop: bool,
-    /// How many `with`, `set` and `filter` blocks a `break` would have to leave.
-    open_scopes: usize,
-}
+/// Stands among the names read when a loop needs to know its length.
+pub(super) const LOOP_LENGTH: &str = "loop.length";
 
 impl<'a> Lowering<'a> {
     /// Lowers up to a tag that starts with one of `ends`, and gives that word. With no `ends`, lowers all that is left.
@@ -144,35 +135,28 @@ impl<'a> Lowering<'a> {
         self.put_all([&targets, " in ("]);
         self.tuple(Self::condition)?;
         self.put(")|_iterate");
-        let test_at = self.tokens.eat_word("if").then(|| self.offset());
-        if test_at.is_some() {
-            self.put_all([TEST_ALL_FIRST, "("]);
-            self.expression()?;
-            self.put(")");
+        let tested = self.tokens.eat_word("if");
+        if tested {
+            self.loop_test(&targets)?;
         }
+        let (after_test, names_read) = (self.offset(), self.unit.read.len());
         let recursive = self.tokens.eat_word("recursive");
+        if recursive && tested {
+            return Err(fail("A recursive loop with a test is not supported. Put an {% if %} inside the loop"));
+        }
         self.put(if recursive { " recursive %}" } else { " %}" });
         self.end_of_opening_tag()?;
 
         self.unit.assigned.push("loop");
-        self.unit.loops.push(Loop::default());
+        self.unit.loops.push(0);
         let outer_alias = self.unit.loop_alias.take();
         let keyword = self.body(&["else", "endfor"])?;
         self.unit.loop_alias = outer_alias;
-        let uses_loop = self.unit.loops.pop().is_some_and(|it| it.uses_loop);
-
-        // minijinja tests every item before the first turn. Jinja2 tests in turn, so the body can change the outcome.
-        if let Some(at) = test_at.filter(|_| !uses_loop && !recursive && keyword != "else") {
-            self.unit.lowered.code.replace_range(at..at + TEST_ALL_FIRST.len(), TEST_IN_TURN);
-            self.put("{% endif %}");
+        self.unit.loops.pop();
+        if tested && self.unit.read[names_read..].contains(&LOOP_LENGTH) {
+            self.unit.lowered.code.insert_str(after_test, "|list");
         }
         self.otherwise(keyword, "endfor")
-    }
-
-    pub(super) fn note_use_of_loop(&mut self) {
-        if let Some(innermost) = self.unit.loops.last_mut() {
-            innermost.uses_loop = true;
-        }
     }
 
     /// The names that a tag assigns to, such as `a, (b, c)`.
@@ -266,13 +250,13 @@ impl<'a> Lowering<'a> {
     /// leaves after noting which it was, and the real jump follows the block.
     fn scope(&mut self, end: &str, closing: &str) -> Result<()> {
         self.end_of_opening_tag()?;
-        let Some(innermost) = self.unit.loops.last_mut().filter(|_| self.has_jumps) else {
+        let Some(open_scopes) = self.unit.loops.last_mut().filter(|_| self.has_jumps) else {
             self.body_until(end)?;
             self.put(closing);
             return Ok(());
         };
-        innermost.open_scopes += 1;
-        let outermost = innermost.open_scopes == 1;
+        *open_scopes += 1;
+        let outermost = *open_scopes == 1;
         if outermost {
             self.unit.assigned.push("__loop");
             self.put("{% set __loop = loop %}");
@@ -281,7 +265,7 @@ impl<'a> Lowering<'a> {
         let outer_alias = self.unit.loop_alias.replace("__loop");
         self.body_until(end)?;
         self.unit.loop_alias = outer_alias;
-        self.unit.loops.last_mut().into_iter().for_each(|innermost| innermost.open_scopes -= 1);
+        self.unit.loops.last_mut().into_iter().for_each(|open_scopes| *open_scopes -= 1);
         self.put_all(["{% endfor %}", closing]);
         self.put(if outermost {
             r#"{% set __ = true|_jumped %}{% if __ == "break" %}{% break %}{% elif __ %}{% continue %}{% endif %}"#
@@ -292,7 +276,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn jump(&mut self, keyword: &str) -> Result<()> {
-        match self.unit.loops.last().map(|innermost| innermost.open_scopes) {
+        match self.unit.loops.last().copied() {
             None => return Err(fail(format!("'{keyword}' stands outside a loop"))),
             Some(0) => self.put_all(["{% ", keyword, " %}"]),
             Some(_) => self.put_all(["{% set __ = \"", keyword, "\"|_jump %}{% break %}"]),

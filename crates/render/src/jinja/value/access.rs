@@ -34,7 +34,7 @@ pub fn item(value: &Value, key: &Value) -> Option<Value> {
 
 /// `receiver.name(args)`, or `None` if there is no such method.
 pub fn call_method(state: &mut State, receiver: &Value, name: &str, args: &[Value]) -> Result<Option<Value>> {
-    let result = match receiver.as_str() {
+    let result = match receiver.as_str().filter(|_| receiver.kind() == ValueKind::String) {
         Some(text) => string::call_string_method(text, name, args),
         None if receiver.downcast_object_ref::<Chained>().is_some() => Ok(receiver.clone()),
         // minijinja's `loop.cycle` divides by the number of its arguments.
@@ -61,7 +61,11 @@ pub fn builtin_method(_: &mut State, receiver: &Value, name: &str, args: &[Value
 
 /// The error for a method that does not exist. `label` is the receiver's source text.
 pub fn no_attribute(receiver: &Value, label: &str, name: &str) -> Error {
-    let kind = if receiver.is_none() { "None".to_owned() } else { format!("{} object", type_name(receiver)) };
+    let kind = match type_name(receiver) {
+        "NoneType" => "None".to_owned(),
+        "object" => "object".to_owned(),
+        kind => format!("{kind} object"),
+    };
     let place = if label.is_empty() { String::new() } else { format!(", in {label}.{name}()") };
     let message = format!("'{kind}' has no attribute '{name}'{place}");
     // A package's macros are a mapping, so this is how a misspelt one shows.

@@ -84,7 +84,7 @@ impl Dumps {
 
 fn write_string(out: &mut String, text: &str) -> Result<()> {
     for character in serde_json::Value::from(text).to_string().chars() {
-        if character.is_ascii() {
+        if character < '\x7f' {
             out.push(character);
         } else {
             character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;

@@ -82,7 +82,8 @@ impl Spec {
             Some('f' | 'F') => format!("{number:.precision$}"),
             Some('%') => format!("{:.precision$}%", number * 100.0),
             Some('e' | 'E') => signed_exponent(format!("{number:.precision$e}")),
-            None | Some('g' | 'G' | 'n') => significant(number, precision.max(1)),
+            None => significant(number, precision.max(1)).parse().map_or_else(|_| float(number), float),
+            Some('g' | 'G' | 'n') => significant(number, precision.max(1)),
             Some(kind) => return Err(fail(format!("Unknown format code '{kind}' for this number"))),
         })
     }

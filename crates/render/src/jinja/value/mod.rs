@@ -40,7 +40,7 @@ pub(super) use print::join;
 pub(super) use set::set;
 pub(super) use string::{call_string_method, capitalize, lines};
 pub(super) use teardown::drop_flat;
-pub(super) use views::{Cycler, Namespace, generator, range};
+pub(super) use views::{Cycler, Namespace, generator, named_tuple, range};
 
 use super::error::fail;
 use super::modules::Temporal;

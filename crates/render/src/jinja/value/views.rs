@@ -83,6 +83,36 @@ impl Drop for Generator {
     }
 }
 
+/// A tuple whose items also have names.
+pub fn named_tuple<T: Into<Value>>(names: &'static [&'static str], items: impl IntoIterator<Item = T>) -> Value {
+    Value::from_object(NamedTuple { names, items: super::tuple(items) })
+}
+
+#[derive(Debug)]
+struct NamedTuple {
+    names: &'static [&'static str],
+    items: Value,
+}
+
+impl Object for NamedTuple {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let position = self.names.iter().position(|name| key.as_str() == Some(name)).map(Value::from);
+        self.items.as_object()?.get_value(position.as_ref().unwrap_or(key))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.names.len())
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        print::display(&self.items, f)
+    }
+}
+
 /// Python's `range(...)`, up to the size that Jinja's sandbox allows.
 pub fn range(args: &[Value]) -> Result<Value> {
     let [start, stop, step] = bind("range", args, ["start", "stop", "step"])?;

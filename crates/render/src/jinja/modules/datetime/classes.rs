@@ -67,6 +67,10 @@ fn datetime_member(name: &str) -> Option<Value> {
 
 fn time_member(name: &str) -> Option<Value> {
     match name {
+        "fromisoformat" => Some(function("fromisoformat", |state, args| {
+            let [time] = bind("fromisoformat", args, ["time_string"])?;
+            text::from_iso(&format!("1900-01-01 {}", time.str()?))?.call_method(state, "time", &[])
+        })),
         "min" => Some(time(NaiveTime::MIN)),
         "max" => NaiveTime::from_hms_micro_opt(23, 59, 59, 999_999).map(time),
         _ => unbound_method(name),

@@ -8,11 +8,12 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike};
 use super::classes::{FIELDS, checked_date, checked_time};
 use super::zone::{Zone, to_utc};
 use super::{DAY, SECOND, Temporal, date, delta, time, timedelta};
-use crate::jinja::{Object, ObjectRepr, Result, State, Value, bind, method, tuple, unknown_method};
+use crate::jinja::value::named_tuple;
+use crate::jinja::{Object, ObjectRepr, Result, State, Value, bind, method, unknown_method};
 
 #[rustfmt::skip]
 pub(super) const METHODS: &[&str] = &[
-    "strftime", "isoformat", "replace", "weekday", "isoweekday", "isocalendar", "toordinal", "ctime",
+    "strftime", "isoformat", "replace", "weekday", "isoweekday", "isocalendar", "toordinal", "ctime", "timetuple",
     "date", "time", "timestamp", "astimezone", "utcoffset", "dst", "tzname",
 ];
 
@@ -51,7 +52,7 @@ impl Temporal {
     fn methods(&self) -> &[&str] {
         match self {
             Self::Time(_) => &METHODS[..3],
-            Self::Date(_) => &METHODS[..8],
+            Self::Date(_) => &METHODS[..9],
             Self::DateTime(..) => METHODS,
             Self::Delta(_) => &["total_seconds"],
         }
@@ -79,6 +80,12 @@ fn numbers(clock: NaiveDateTime) -> [i64; 7] {
         [clock.month(), clock.day(), clock.hour(), clock.minute(), clock.second(), clock.nanosecond() / 1_000]
             .map(i64::from);
     [clock.year().into(), month, day, hour, minute, second, micro]
+}
+
+fn time_tuple(clock: NaiveDateTime) -> Value {
+    const NAMES: &[&str] = &["tm_year", "tm_mon", "tm_mday", "tm_hour", "tm_min", "tm_sec", "tm_wday", "tm_yday"];
+    let days = [clock.weekday().num_days_from_monday(), clock.ordinal()].map(i64::from);
+    named_tuple(NAMES, numbers(clock).into_iter().take(6).chain(days))
 }
 
 impl Object for Temporal {
@@ -114,8 +121,10 @@ impl Object for Temporal {
             ("isoweekday", _) => clock.weekday().number_from_monday().into(),
             ("isocalendar", _) => {
                 let week = clock.iso_week();
-                tuple([i64::from(week.year()), week.week().into(), clock.weekday().number_from_monday().into()])
+                let parts = [i64::from(week.year()), week.week().into(), clock.weekday().number_from_monday().into()];
+                named_tuple(&["year", "week", "weekday"], parts)
             }
+            ("timetuple", _) => time_tuple(clock),
             ("toordinal", _) => clock.num_days_from_ce().into(),
             ("date", _) => date(clock.date()),
             ("time", _) => time(clock.time()),

@@ -65,6 +65,13 @@ impl Found {
         self.text.as_str()?.get(self.spans.get(index)?.clone()?)
     }
 
+    /// The group that ended last, and of several the outermost.
+    fn last_group(&self) -> Option<usize> {
+        let ends =
+            self.spans.iter().enumerate().skip(1).rev().filter_map(|(index, span)| Some((index, span.as_ref()?.end)));
+        ends.max_by_key(|(_, end)| *end).map(|(index, _)| index)
+    }
+
     fn index(&self, key: &Value) -> Result<usize> {
         let index = match key.as_str() {
             Some(name) => self.regex.capture_names().position(|it| it == Some(name)),
@@ -103,6 +110,10 @@ impl Object for Found {
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         match key.as_str() {
+            Some("lastindex") => Some(self.last_group().into()),
+            Some("lastgroup") => {
+                Some(self.last_group().and_then(|index| self.regex.capture_names().nth(index)?).into())
+            }
             Some("string") => Some(self.text.clone()),
             _ => self.index(key).ok().map(|index| self.group(index).into()),
         }
