@@ -117,3 +117,21 @@ fn python_json(value: &Json) -> String {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_digest_is_the_one_that_dbt_computes() {
+        let entries = [
+            json!({"package": "acme/base", "version": [">=1.0.0", "<2.0.0"]}),
+            json!({"git": "https://example.com/é.git", "revision": 1.5, "subdirectory": "dbt", "warn-unpinned": false}),
+            json!({"git": "https://example.com/b.git"}),
+            json!({"tarball": "https://example.com/a.tgz", "name": "a"}),
+            json!({"local": "../x"}),
+        ];
+        let declared = entries.map(|entry| Declaration::plain(&entry).unwrap());
+        assert_eq!(digest(&declared), "ec5a26b9970510cbb4e429e17ba4d58d018fec67");
+    }
+}
