@@ -6,7 +6,8 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 /// Environment variables with this prefix hold secrets.
 pub const ENV_PREFIX: &str = "DBT_ENV_SECRET_";
 
-const MASK: &str = "*****";
+/// What stands in a secret's place.
+pub const MASK: &str = "*****";
 
 /// Longest first, so that a secret that contains another is masked whole.
 static SECRETS: LazyLock<RwLock<Vec<String>>> = LazyLock::new(|| {

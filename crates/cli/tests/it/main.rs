@@ -3,3 +3,6 @@
 mod support;
 
 mod commands;
+mod flags;
+mod reports;
+mod running;

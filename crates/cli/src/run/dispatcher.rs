@@ -1,0 +1,140 @@
+//! Owns the queue and the results. Hands each ready node to a worker thread, and hears back when it ends.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, Scope};
+use std::time::Duration;
+
+use siltstone_adapters::{Session, Warehouse};
+use siltstone_core::run_results::Status;
+use siltstone_core::{Diagnostic, Node};
+use siltstone_graph::{Outcome, Queue, Ready};
+use siltstone_render::jinja::STACK_BYTES;
+
+use super::Finished;
+use crate::report::nodes::NodeLines;
+
+/// How often a cancellation is repeated, since a statement that is just starting can miss it.
+pub const CANCEL_AGAIN: Duration = Duration::from_millis(50);
+
+/// What a worker does with a node.
+pub type Task<'a> = &'a (dyn Fn(&Arc<Node>, &Session) -> Finished + Sync);
+
+pub struct Dispatcher<'a> {
+    pub warehouse: &'a Warehouse,
+    pub threads: usize,
+    /// Whether the first failure ends the run.
+    pub fail_fast: bool,
+    /// Absent for a command that prints no line for each node.
+    pub lines: Option<NodeLines<'a>>,
+}
+
+/// The worker threads. One is started only when a node is ready and none is idle, since each costs a connection.
+struct Pool<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    task: Task<'env>,
+    inboxes: Vec<Sender<Arc<Node>>>,
+    idle: Vec<usize>,
+    outbox: Sender<(usize, Finished)>,
+    results: Receiver<(usize, Finished)>,
+}
+
+impl<'a> Dispatcher<'a> {
+    /// Runs the queue until it is done or cancelled. The nodes that never started have no result.
+    pub fn run(mut self, mut queue: Queue, task: Task) -> Result<Vec<Finished>, Diagnostic> {
+        thread::scope(|scope| {
+            let (outbox, results) = mpsc::channel();
+            let mut pool = Pool { scope, task, inboxes: Vec::new(), idle: Vec::new(), outbox, results };
+            let mut done = Vec::new();
+            loop {
+                while pool.busy() < self.threads && !self.warehouse.is_cancelled() {
+                    match queue.pop() {
+                        None => break,
+                        Some(Ready { node, blocked_by: Some(cause) }) => {
+                            let reason = ephemeral_failure(&cause, &done);
+                            self.record(Finished::skipped(&node, reason), &mut queue, &mut done);
+                        }
+                        Some(Ready { node, blocked_by: None }) => {
+                            self.lines_for(&node).into_iter().for_each(|lines| lines.started(&node));
+                            pool.assign(node, self.warehouse)?;
+                        }
+                    }
+                }
+                if pool.busy() == 0 {
+                    return Ok(done);
+                }
+                match pool.wait() {
+                    Some(finished) => self.record(finished, &mut queue, &mut done),
+                    None if self.warehouse.is_cancelled() => self.warehouse.cancel(),
+                    None => {}
+                }
+            }
+        })
+    }
+
+    fn record(&mut self, mut finished: Finished, queue: &mut Queue, done: &mut Vec<Finished>) {
+        let was_cancelled = finished.error == Some(cancelled().about(finished.node.subject()));
+        if was_cancelled {
+            finished = Finished::skipped(&finished.node, Some("Cancelled, and rolled back".to_owned()));
+        }
+        let has_failed = finished.result.status.is_failure();
+        if has_failed && self.fail_fast {
+            self.warehouse.cancel();
+        }
+        let holds_back = has_failed || finished.result.status == Status::Skipped;
+        queue.finish(&finished.node, if holds_back { Outcome::Failed } else { Outcome::Succeeded });
+        self.lines_for(&finished.node).into_iter().for_each(|lines| lines.finished(&finished));
+        done.push(finished);
+    }
+
+    fn lines_for(&mut self, node: &Node) -> Option<&mut NodeLines<'a>> {
+        self.lines.as_mut().filter(|_| !node.is_ephemeral())
+    }
+}
+
+fn cancelled() -> Diagnostic {
+    siltstone_adapters::Error::Cancelled.into()
+}
+
+/// An ephemeral model has no result of its own to show, so the nodes that it holds back carry its error.
+fn ephemeral_failure(cause: &Node, done: &[Finished]) -> Option<String> {
+    let failed = cause.is_ephemeral().then(|| done.iter().rfind(|it| it.node.unique_id == cause.unique_id))??;
+    let error = failed.result.message.as_deref()?;
+    Some(format!("Compilation Error in referenced ephemeral model {}\n  {error}", cause.unique_id))
+}
+
+impl Pool<'_, '_> {
+    fn busy(&self) -> usize {
+        self.inboxes.len() - self.idle.len()
+    }
+
+    fn assign(&mut self, node: Arc<Node>, warehouse: &Warehouse) -> Result<(), Diagnostic> {
+        let worker = self.idle.pop().map_or_else(|| self.spawn(warehouse.session()), Ok)?;
+        self.inboxes[worker].send(node).map_err(|_| Diagnostic::runtime("A worker thread has stopped."))
+    }
+
+    fn spawn(&mut self, session: Session) -> Result<usize, Diagnostic> {
+        let (inbox, nodes) = mpsc::channel::<Arc<Node>>();
+        let (worker, task, outbox) = (self.inboxes.len(), self.task, self.outbox.clone());
+        let work = move || {
+            for node in nodes {
+                let finished = task(&node, &session);
+                session.release();
+                outbox.send((worker, finished)).ok();
+            }
+        };
+        let builder = thread::Builder::new().name(format!("Thread-{} (worker)", worker + 1)).stack_size(STACK_BYTES);
+        builder.spawn_scoped(self.scope, work).map_err(|error| {
+            Diagnostic::runtime(format!("Could not start a thread: {error}")).hint("Lower --threads.")
+        })?;
+        self.inboxes.push(inbox);
+        Ok(worker)
+    }
+
+    /// The next node to end, if one does soon.
+    fn wait(&mut self) -> Option<Finished> {
+        let (worker, finished) = self.results.recv_timeout(CANCEL_AGAIN).ok()?;
+        self.idle.push(worker);
+        Some(finished)
+    }
+}

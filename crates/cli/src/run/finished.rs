@@ -1,0 +1,89 @@
+//! What became of one node, and the bookkeeping around the attempt to run it.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use chrono::Utc;
+use siltstone_adapters::{Response, Table};
+use siltstone_core::run_results::{RunResult, Status, Timing};
+use siltstone_core::{Diagnostic, Json, Node, secret};
+
+/// A node's result, with what only the reports need.
+#[derive(Debug, Clone)]
+pub struct Finished {
+    pub node: Arc<Node>,
+    pub result: RunResult,
+    pub error: Option<Diagnostic>,
+    /// What an incremental model did.
+    pub summary: Option<String>,
+    pub compiled_path: Option<PathBuf>,
+    pub run_path: Option<PathBuf>,
+    /// The relation that holds a test's failing rows.
+    pub stored_failures: Option<String>,
+    /// The rows to print, for `show`.
+    pub rows: Option<Table>,
+}
+
+impl Finished {
+    pub fn new(node: &Arc<Node>, status: Status) -> Self {
+        Self {
+            node: node.clone(),
+            result: RunResult { relation_name: node.relation_name.clone(), ..RunResult::new(&node.unique_id, status) },
+            error: None,
+            summary: None,
+            compiled_path: None,
+            run_path: None,
+            stored_failures: None,
+            rows: None,
+        }
+    }
+
+    pub fn skipped(node: &Arc<Node>, reason: Option<String>) -> Self {
+        let mut skipped = Self::new(node, Status::Skipped);
+        skipped.result.message = reason;
+        skipped
+    }
+
+    /// Runs `work`, which fills in a successful result. An error or a panic makes it a failed one.
+    pub fn attempt(node: &Arc<Node>, work: impl FnOnce(&mut Self) -> Result<(), Diagnostic>) -> Self {
+        let (started, mut finished) = (Instant::now(), Self::new(node, Status::Success));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&mut finished))).unwrap_or_else(|_| {
+            Err(Diagnostic::runtime("Siltstone hit a fault of its own.").hint("Please report it, with logs/dbt.log."))
+        });
+        if let Err(error) = outcome {
+            finished.fail(error);
+        }
+        let result = &mut finished.result;
+        for text in [&mut result.message, &mut result.compiled_code].into_iter().flatten() {
+            if let std::borrow::Cow::Owned(masked) = secret::scrub(text) {
+                *text = masked;
+            }
+        }
+        result.execution_time = started.elapsed().as_secs_f64();
+        finished
+    }
+
+    pub fn fail(&mut self, error: Diagnostic) {
+        let error = error.about(self.node.subject());
+        self.result.status = Status::Error;
+        self.result.message = Some(error.to_string());
+        self.error = Some(error);
+    }
+
+    /// Runs one step, `compile` or `execute`, and records when.
+    pub fn timed<T>(&mut self, name: &str, step: impl FnOnce() -> T) -> T {
+        let started_at = Some(Utc::now());
+        let value = step();
+        self.result.timing.push(Timing { name: name.to_owned(), started_at, completed_at: Some(Utc::now()) });
+        value
+    }
+
+    /// Records the warehouse's answer to the node's main statement.
+    pub fn answered(&mut self, response: &Response) {
+        if let Ok(Json::Object(fields)) = serde_json::to_value(response) {
+            self.result.adapter_response = fields;
+        }
+    }
+}

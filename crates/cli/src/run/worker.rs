@@ -1,0 +1,118 @@
+//! What a worker does with one node: compile it, and build, test or query it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use siltstone_adapters::materialize::{Action, TestResult, TestStatus};
+use siltstone_adapters::{Outcome, Session};
+use siltstone_core::event::EventSink;
+use siltstone_core::run_results::{RunResult, Status};
+use siltstone_core::{Diagnostic, Node, ResourceType, artifact};
+use siltstone_render::compile::{NodeRenderer, Renderer};
+
+use super::Finished;
+use super::locate::{self, Origin};
+use crate::report::nodes::hook_name;
+use crate::workspace::Workspace;
+
+/// One node, and the session that it has to itself.
+pub struct Worker<'a> {
+    pub workspace: &'a Workspace<'a>,
+    pub renderer: &'a Renderer,
+    pub session: &'a Session,
+    pub node: &'a Arc<Node>,
+}
+
+impl Worker<'_> {
+    /// Builds a model, a seed or a snapshot, or runs a test.
+    pub fn build(&self, finished: &mut Finished) -> Result<(), Diagnostic> {
+        match self.node.resource_type() {
+            _ if self.node.is_ephemeral() => return self.compile(finished).map(drop),
+            ResourceType::Exposure | ResourceType::SavedQuery => {
+                finished.result.status = Status::NoOp;
+                finished.result.message = Some("NO-OP".to_owned());
+                return Ok(());
+            }
+            ResourceType::Model | ResourceType::Seed | ResourceType::Snapshot => {
+                self.session.claim(&self.node.relation)?
+            }
+            _ => {}
+        }
+        let (templates, sql) = self.compile(finished)?;
+        let outcome = finished.timed("execute", || templates.materialize(&sql))?;
+        finished.run_path = Some(self.path_below("run"));
+        self.record(&outcome, finished);
+        Ok(())
+    }
+
+    /// Renders the node into `target/compiled`. A seed has no SQL.
+    pub fn compile(&self, finished: &mut Finished) -> Result<(NodeRenderer, String), Diagnostic> {
+        let templates = self.renderer.node(self.node, self.session)?;
+        if self.node.resource_type() == ResourceType::Seed {
+            return Ok((templates, String::new()));
+        }
+        finished.result.compiled = Some(false);
+        let sql = finished.timed("compile", || templates.compile())?;
+        self.keep_compiled(&sql, finished)?;
+        Ok((templates, sql))
+    }
+
+    /// Renders and runs an `on-run-start` or `on-run-end` hook.
+    pub fn run_hook(&self, results: Option<&[RunResult]>, finished: &mut Finished) -> Result<(), Diagnostic> {
+        let sql = finished.timed("execute", || self.renderer.run_hook(self.node, self.session, results))?;
+        finished.result.message = Some(format!("{} passed", hook_name(self.node)));
+        self.keep_compiled(&sql, finished)
+    }
+
+    /// Points a warehouse's error at the line of the node's file, or else of its compiled SQL.
+    pub fn locate(&self, error: Diagnostic, finished: &Finished) -> Diagnostic {
+        let node = self.node;
+        let file = self.workspace.projects.file_of(&node.package_name, &node.original_file_path);
+        let written = Origin { file: &file, text: &node.raw_code, first_line: node.line.unwrap_or(1) };
+        let compiled = finished.compiled_path.as_deref().zip(finished.result.compiled_code.as_deref());
+        let compiled = compiled.map(|(file, text)| Origin { file, text, first_line: 1 });
+        locate::in_source(error, [written].into_iter().chain(compiled))
+    }
+
+    fn keep_compiled(&self, sql: &str, finished: &mut Finished) -> Result<(), Diagnostic> {
+        artifact::write_text(&self.renderer.path("compiled", self.node), sql)?;
+        finished.compiled_path = Some(self.path_below("compiled"));
+        finished.result.compiled = Some(true);
+        finished.result.compiled_code = Some(sql.to_owned());
+        Ok(())
+    }
+
+    /// The node's file in a folder of the target path, as seen from the project's root.
+    fn path_below(&self, folder: &str) -> PathBuf {
+        let path = self.renderer.path(folder, self.node);
+        path.strip_prefix(&self.workspace.project().root).map_or_else(|_| path.clone(), PathBuf::from)
+    }
+
+    pub fn record(&self, outcome: &Outcome, finished: &mut Finished) {
+        finished.answered(&outcome.response);
+        finished.summary = outcome.summary();
+        match &outcome.action {
+            Action::Tested(test) => self.record_test(test, finished),
+            _ => finished.result.message = Some(outcome.response.message.clone()),
+        }
+    }
+
+    fn record_test(&self, test: &TestResult, finished: &mut Finished) {
+        let result = &mut finished.result;
+        result.failures = Some(test.failures);
+        result.message.clone_from(&test.message);
+        result.status = match test.status {
+            TestStatus::Pass => Status::Pass,
+            TestStatus::Warn if self.workspace.context.reporter.is_fatal("LogTestResult") => {
+                result.message = result.message.take().map(|message| message.replace("to warn if", "to fail if"));
+                Status::Fail
+            }
+            TestStatus::Warn => Status::Warn,
+            TestStatus::Fail => Status::Fail,
+        };
+        if test.is_stored {
+            result.relation_name = Some(self.session.dialect().render(&self.node.relation));
+            finished.stored_failures.clone_from(&result.relation_name);
+        }
+    }
+}

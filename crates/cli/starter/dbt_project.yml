@@ -1,0 +1,4 @@
+name: PROJECT_NAME
+profile: PROJECT_NAME
+
+clean-targets: [target, dbt_packages]

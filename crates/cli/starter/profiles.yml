@@ -1,0 +1,7 @@
+PROJECT_NAME:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: dev.duckdb
+      threads: 4
