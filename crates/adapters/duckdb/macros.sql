@@ -41,3 +41,14 @@
 {% macro duckdb__generate_series(upper_bound) %}
   select generated_number from generate_series(1, {{ upper_bound }}) as series (generated_number)
 {% endmacro %}
+
+{# For `on-run-start` with a database in memory: gives each external parent that is not in this run its view back. #}
+{% macro register_upstream_external_models() %}
+  {% set parents = [] %}
+  {% for id in selected_resources if execute and id in graph.nodes %}
+    {% do parents.extend(graph.nodes[id].depends_on.nodes) %}
+  {% endfor %}
+  {% for id in parents | unique | reject('in', selected_resources) if id in graph.nodes %}
+    {% if graph.nodes[id].config.materialized == 'external' %}{% do _engine.materialize_node(id, 'external_view') %}{% endif %}
+  {% endfor %}
+{% endmacro %}

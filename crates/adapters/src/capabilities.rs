@@ -26,6 +26,8 @@ pub struct Capabilities {
     pub binds_by_identity: bool,
     pub materialized_views: bool,
     pub grants: bool,
+    /// Settings of the warehouse's dbt adapter that have no effect here. A node that sets one is told so.
+    pub inert_settings: &'static [&'static str],
     /// Whether what a `sql_header` sets up outlives its statement. If not, it is sent again with each query.
     pub sessions: bool,
     /// Whether `count(*)` of a table is read from metadata, and so costs nothing.
@@ -108,6 +110,7 @@ impl Capabilities {
         binds_by_identity: false,
         materialized_views: false,
         grants: true,
+        inert_settings: &[],
         sessions: true,
         free_row_counts: false,
         subquery_needs_alias: true,

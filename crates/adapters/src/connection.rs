@@ -161,6 +161,9 @@ pub struct Dependent {
     pub name: String,
     pub drop: Vec<String>,
     pub restore: Vec<String>,
+    /// For a table with a foreign key: its name, and how to restore only its rows. That is enough if the run is about
+    /// to rebuild it, and cannot fail for a row that has lost its parent.
+    pub until_rebuilt: Option<(Relation, Vec<String>)>,
 }
 
 /// What has changed in the model of a materialized view since the view was made.

@@ -189,13 +189,14 @@ impl Connection for DuckConnection {
     fn dependents(&mut self, relation: &Relation) -> Result<Vec<Dependent>, Error> {
         let mut dependents = Vec::new();
         for name in self.referrers(relation)? {
-            let table = Relation { quoting: Quoting::ALL, ..relation.sibling(&name) };
-            let filter = format!("{} and {}", in_schema(&table), is_named("table_name", &name));
+            let child = Relation { quoting: Quoting::ALL, ..relation.sibling(&name) };
+            let filter = format!("{} and {}", in_schema(&child), is_named("table_name", &name));
             let definition =
                 self.texts::<1>(&format!("select sql from duckdb_tables() where {filter}"))?.into_flattened();
-            let indexes = self.column_dependents(&table)?.into_iter().flat_map(|index| index.restore);
-            let copy = TEXT.render(&names::unqualified(&names::scratch(&TEXT, &table, names::BACKUP)));
-            let table = TEXT.render(&table);
+            let indexes = self.column_dependents(&child)?.into_iter().flat_map(|index| index.restore);
+            let copy = TEXT.render(&names::unqualified(&names::scratch(&TEXT, &child, names::BACKUP)));
+            let table = TEXT.render(&child);
+            let rows_only = vec![format!("create table {table} as select * from {copy}"), format!("drop table {copy}")];
             dependents.push(Dependent {
                 drop: vec![
                     format!("create temporary table {copy} as select * from {table}"),
@@ -205,6 +206,7 @@ impl Connection for DuckConnection {
                     .chain([format!("insert into {table} select * from {copy}"), format!("drop table {copy}")])
                     .chain(indexes)
                     .collect(),
+                until_rebuilt: Some((child, rows_only)),
                 name: table,
             });
         }
@@ -217,6 +219,7 @@ impl Connection for DuckConnection {
         let dependent = |[name, sql]: [String; 2]| Dependent {
             drop: vec![format!("drop index {}", TEXT.render(&names::listed(table, &name)))],
             restore: vec![in_database_of(table, &sql)],
+            until_rebuilt: None,
             name: format!("the index {name}"),
         };
         Ok(indexes.into_iter().map(dependent).collect())

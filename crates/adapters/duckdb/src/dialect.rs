@@ -31,6 +31,7 @@ impl DuckDialect {
             transactions: if disable_transactions { Transactions::None } else { Transactions::Full },
             create_or_replace: true,
             grants: false,
+            inert_settings: &["partitioned_by", "sorted_by"],
             free_row_counts: true,
             subquery_needs_alias: false,
             microbatch_by_key: false,

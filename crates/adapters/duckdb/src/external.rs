@@ -37,19 +37,34 @@ pub fn materialize(job: &Job) -> Result<Outcome> {
         let staged = table::stage(job, job.sql)?;
         let (rows, columns) = (TEXT.render(&staged), job.session.columns_of_existing(&staged)?);
         let count = job.session.query(&format!("select count(*) from {rows}"))?;
-        // One Parquet file keeps its columns with no rows. Anything else needs a row of NULLs, which the view hides.
-        let needs_row = count.first_row() == [Value::Int(0)] && (files.format() != "parquet" || files.is_folder());
+        let needs_row = count.first_row() == [Value::Int(0)] && files.needs_a_row();
         if needs_row {
             job.run(&format!("insert into {rows} default values"))?;
         }
         job.run(&format!("copy {rows} to {} ({})", TEXT.literal(&files.location), files.write_options()))?;
         job.session.drop_relation(&staged, RelationType::Table)?;
 
-        let has_value = columns.iter().map(|column| format!("{} is not null", TEXT.quote(&column.name))).join(" or ");
-        let filter = if needs_row { format!(" where {has_value}") } else { String::new() };
-        let response = view::build(job, &format!("select * from {}{filter}", files.reader(job.config(), &columns)?))?;
-        Ok(Outcome { response, action: Action::Built })
+        read_back(job, &files.reader(job.config(), &columns)?, needs_row.then_some(&columns))
     })
+}
+
+/// Makes only the view, over the files that an earlier run wrote.
+pub fn register(job: &Job) -> Result<Outcome> {
+    let files = Files::of(job)?;
+    let reader = files.reader(job.config(), &[])?;
+    let sample = job.session.query(&format!("select * from {reader} limit 2"))?;
+    let is_filler = files.needs_a_row() && sample.rows.len() == 1 && sample.first_row().iter().all(Value::is_null);
+    let columns = sample.columns.iter().map(|name| Column::new(name, "")).collect_vec();
+    job.session.create_schema(job.target())?;
+    read_back(job, &reader, is_filler.then_some(&columns))
+}
+
+/// Makes the view. `filler` has the columns of the row of NULLs that stands for no rows, if the files hold one.
+fn read_back(job: &Job, reader: &str, filler: Option<&Vec<Column>>) -> Result<Outcome> {
+    let has_value = |column: &Column| format!("{} is not null", TEXT.quote(&column.name));
+    let filter = filler.map(|columns| format!(" where {}", columns.iter().map(has_value).join(" or ")));
+    let response = view::build(job, &format!("select * from {reader}{}", filter.unwrap_or_default()))?;
+    Ok(Outcome { response, action: Action::Built })
 }
 
 /// Where a model's files go, and how they are written.
@@ -133,6 +148,11 @@ impl Files {
             .any(|name| self.is_on(name))
     }
 
+    /// One Parquet file keeps its columns with no rows. Anything else needs a row of NULLs, which the view hides.
+    fn needs_a_row(&self) -> bool {
+        self.format() != "parquet" || self.is_folder()
+    }
+
     fn write_options(&self) -> String {
         let option = |(name, value): (&String, &String)| match name.as_str() {
             "partition_by" => format!("{name} ({})", self.partitions().join(", ")),
@@ -169,7 +189,8 @@ impl Files {
             if !self.is_on("header") {
                 let in_files =
                     columns.iter().map(|column| column.name.clone()).filter(|name| !self.partitions().contains(name));
-                options.extend([("header".into(), false.into()), ("names".into(), in_files.collect())]);
+                options.insert("header".into(), false.into());
+                options.extend((!columns.is_empty()).then(|| ("names".into(), in_files.collect())));
             }
         }
         options.extend(

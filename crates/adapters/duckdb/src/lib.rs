@@ -54,6 +54,7 @@ impl Driver for DuckDriver {
     fn materialization(&self, name: &str) -> Option<Materialization> {
         match name {
             "external" => Some(external::materialize),
+            "external_view" => Some(external::register),
             "table_function" => Some(dialect::table_function),
             _ => None,
         }

@@ -75,6 +75,10 @@ impl<'a> Job<'a> {
         for suffix in [names::STAGING, names::BACKUP] {
             self.session.drop_if_listed(&names::scratch(self.dialect(), self.target(), suffix))?;
         }
+        for setting in self.session.capabilities().inert_settings.iter().filter(|it| self.config().get(it).is_some()) {
+            let (node, adapter) = (&self.node.name, self.dialect().name());
+            self.session.events().notice(format!("{node} sets {setting}, which has no effect on {adapter}."));
+        }
         let hooks = self.config().pre_hooks()?;
         self.run_hooks(&hooks, false)?;
         self.begin_ddl()?;

@@ -129,7 +129,8 @@ pub(crate) fn without<T>(session: &Session, dependents: &[Dependent], work: impl
     dependents.iter().try_for_each(|dependent| run(&dependent.drop))?;
     let result = work()?;
     for dependent in dependents.iter().rev() {
-        run(&dependent.restore).map_err(|error| {
+        let interim = dependent.until_rebuilt.as_ref().filter(|(table, _)| session.warehouse().will_rebuild(table));
+        run(interim.map_or(&dependent.restore, |(_, statements)| statements)).map_err(|error| {
             error
                 .note(format!("{} depends on this relation and would break, so nothing was changed.", dependent.name))
                 .hint(format!("Change or drop {} first.", dependent.name))

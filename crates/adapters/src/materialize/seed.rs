@@ -93,7 +93,13 @@ fn define(job: &Job, seed: &Seed) -> Result<(Vec<Column>, Definition)> {
             }
         };
         let written = if is_quoted { dialect.quote(&name) } else { name.clone() };
-        let data_type = column_type(dialect, column);
+        let data_type = match column_type(dialect, column) {
+            // A project flag can change what this one name means.
+            float if float.eq_ignore_ascii_case("float") && column.declared.is_some() => {
+                job.templates.render("{{ dbt.type_float() }}")?.trim().to_owned()
+            }
+            other => other,
+        };
         definition.items.push(format!("{written} {data_type}"));
         definition.names.push(written);
         columns.push(Column::new(capabilities.case.stored(&name, is_quoted), data_type));

@@ -1,5 +1,7 @@
 //! What a user's SQL does to the connection that runs it, as far as its words tell.
 
+use crate::split;
+
 /// What a statement does to the transaction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Control {
@@ -9,8 +11,7 @@ pub enum Control {
 
 /// Each statement of a script that begins or ends a transaction.
 pub fn controls(sql: &str) -> impl Iterator<Item = Control> {
-    // Splitting on quotes first keeps the odd pieces, which are literals, out of it.
-    sql.split('\'').step_by(2).flat_map(|code| code.split(';')).filter_map(|statement| {
+    split::statements(sql).into_iter().filter_map(|statement| {
         let code = statement.lines().map(|line| line.split("--").next().unwrap_or_default());
         let mut words = code.flat_map(str::split_whitespace).map(str::to_ascii_lowercase);
         let (verb, noun) = (words.next()?, words.next());

@@ -153,6 +153,12 @@ impl Engine {
         let node = &self.0.node;
         let done = match step {
             "materialize" => return self.materialize(bind(step, args, ["name"])?[0].str()?),
+            "materialize_node" => {
+                let [id, name] = bind(step, args, ["unique_id", "name"])?;
+                let (other, name) = (self.0.second().run.manifest.nodes.get(id.str()?), name.str()?);
+                other
+                    .map_or(Ok(()), |node| NodeRenderer::of(&self.0.fresh(node, None)).run_built_in(name, "").map(drop))
+            }
             "process_schema_changes" => {
                 let [policy, source, target] =
                     bind(step, args, ["on_schema_change", "source_relation", "target_relation"])?;
