@@ -42,8 +42,7 @@ impl Comment {
         let subject = node.cloned().unwrap_or_else(|| Node::new(NodeKind::SqlOperation, root, connection).into());
         let scope = Scope::new(&self.library, subject, root.clone(), Pass::Naming);
         let text = template.call(&scope.globals(), &[connection.into(), Value::from(node.map(node_record))]);
-        let text =
-            text.and_then(|text| Ok(if text.is_none() { String::new() } else { jinja::to_str(&text)?.into_owned() }));
+        let text = text.and_then(|text| super::returned_text(&text));
         text.map_err(|error| jinja::diagnostic(&error).about("query-comment").in_file("dbt_project.yml"))
     }
 

@@ -127,3 +127,8 @@ impl Renderer {
         Scope::new(&self.run.library, node, package, Pass::Second(running))
     }
 }
+
+/// What a macro gave, as text. One that returns `none` has nothing to say.
+fn returned_text(value: &jinja::Value) -> jinja::Result<String> {
+    Ok(if value.is_none() { String::new() } else { jinja::to_str(value)?.into_owned() })
+}

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use siltstone_adapters::templates::{Argument, Rendering};
 use siltstone_adapters::{Job, Outcome, Templates, materialize};
 use siltstone_core::node::Language;
-use siltstone_core::{Diagnostic, ResourceType};
+use siltstone_core::{Diagnostic, Json, ResourceType};
 
-use super::{Overrides, ctes};
+use super::{Overrides, ctes, returned_text};
 use crate::context::{self, Definition, RelationValue, Scope, columns_value};
 use crate::jinja::{self, Value};
 
@@ -88,6 +88,18 @@ impl NodeRenderer {
         ctes::compile(&self.scope.fresh(node, rendering.cloned()))
     }
 
+    fn call_macro(&self, name: &str, arguments: Vec<Argument>) -> Result<Value, Diagnostic> {
+        let (library, package) = (&self.scope.library, &self.scope.package);
+        let definition = match name.split_once('.') {
+            Some((namespace, name)) => library.find_in(package, Some(namespace), name),
+            None => library.find(package, name).or_else(|| library.replacement(package, name)),
+        };
+        let definition =
+            definition.ok_or_else(|| Diagnostic::compilation(format!("The macro '{name}' was not found")))?;
+        let arguments: Vec<_> = arguments.into_iter().map(|argument| self.argument(argument)).collect();
+        self.scope.finish(self.scope.call(definition, &arguments))
+    }
+
     fn argument(&self, argument: Argument) -> Value {
         let warehouse = &self.scope.library.warehouse;
         match argument {
@@ -119,14 +131,10 @@ impl Templates for NodeRenderer {
     }
 
     fn call(&self, name: &str, arguments: Vec<Argument>) -> Result<String, Diagnostic> {
-        let (library, package) = (&self.scope.library, &self.scope.package);
-        let definition = library.find(package, name).or_else(|| library.replacement(package, name));
-        let definition =
-            definition.ok_or_else(|| Diagnostic::compilation(format!("The macro '{name}' was not found")))?;
-        let arguments: Vec<_> = arguments.into_iter().map(|argument| self.argument(argument)).collect();
-        self.scope.finish(self.scope.call(definition, &arguments).and_then(|text| match text.is_none() {
-            true => Ok(String::new()),
-            false => Ok(jinja::to_str(&text)?.into_owned()),
-        }))
+        self.scope.finish(returned_text(&self.call_macro(name, arguments)?))
+    }
+
+    fn evaluate(&self, name: &str, arguments: Vec<Argument>) -> Result<Json, Diagnostic> {
+        self.scope.finish(jinja::to_json(&self.call_macro(name, arguments)?))
     }
 }

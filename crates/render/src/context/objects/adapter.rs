@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use siltstone_adapters::{Listed, Response, Session, Table, names, steps};
+use siltstone_adapters::{Listed, Response, Session, Table, bindings, names, steps};
 use siltstone_core::{Diagnostic, Relation, RelationType};
 
 use super::{
@@ -202,7 +202,7 @@ impl Adapter {
             }
             "drop_relation" => {
                 let [relation] = bind(method, args, ["relation"])?;
-                session.drop_relation(&name_of(&relation)?, kind_of(session, &relation)?)
+                bindings::drop_relation(session, &name_of(&relation)?, kind_of(session, &relation)?)
             }
             "rename_relation" => {
                 let [from, to] = bind(method, args, ["from_relation", "to_relation"])?;
