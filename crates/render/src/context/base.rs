@@ -45,7 +45,7 @@ impl Base {
         Some(match name {
             "dbt_version" => DBT_VERSION.into(),
             "invocation_id" => self.invocation.id.as_str().into(),
-            "run_started_at" => crate::context::scalars::datetime_utc(self.invocation.started_at),
+            "run_started_at" => jinja::datetime_utc(self.invocation.started_at),
             "thread_id" => std::thread::current().name().filter(|name| *name != "main").unwrap_or("MainThread").into(),
             "target" => json_dict(self.target.as_deref()?),
             "flags" => self.flags(),

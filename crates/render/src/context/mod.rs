@@ -15,7 +15,6 @@ mod objects;
 mod refs;
 mod results;
 mod run;
-mod scalars;
 mod scope;
 mod steps;
 mod vars;

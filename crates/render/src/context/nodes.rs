@@ -34,8 +34,8 @@ pub(crate) fn model_for(scope: &Scope, rendering: Option<&Rendering>) -> Value {
     if let Some(Rendering::Batch { id, window, .. }) = rendering {
         let batch = [
             ("id", id.as_str().into()),
-            ("event_time_start", crate::context::scalars::datetime_utc(window.start)),
-            ("event_time_end", crate::context::scalars::datetime_utc(window.end)),
+            ("event_time_start", jinja::datetime_utc(window.start)),
+            ("event_time_end", jinja::datetime_utc(window.end)),
         ];
         added.push(("batch", jinja::dict(batch)));
     }
@@ -119,7 +119,7 @@ fn result_value(result: &RunResult, node: &Arc<Node>) -> Value {
             ("node", node),
         ])
     };
-    Record::of(fields(Record::of(node.clone()).into(), |at| crate::context::scalars::datetime(at.naive_utc())))
+    Record::of(fields(Record::of(node.clone()).into(), |at| jinja::datetime(at.naive_utc())))
         .with_dict(fields(node, |at| artifact::timestamp(at).into()))
         .into()
 }

@@ -49,17 +49,15 @@ fn cell_value(cell: Cell) -> Value {
         Cell::Null => ().into(),
         Cell::Bool(truth) => truth.into(),
         Cell::Int(number) => i64::try_from(number).map_or_else(|_| number.into(), Value::from),
-        Cell::Float(number) => {
-            crate::context::scalars::decimal(&format!("{number:?}")).unwrap_or_else(|| number.into())
-        }
-        Cell::Decimal(digits) => crate::context::scalars::decimal(&digits).unwrap_or_else(|| digits.into()),
+        Cell::Float(number) => jinja::decimal(&format!("{number:?}")).unwrap_or_else(|| number.into()),
+        Cell::Decimal(digits) => jinja::decimal(&digits).unwrap_or_else(|| digits.into()),
         Cell::Text(text) => text.into(),
         Cell::Bytes(bytes) => Value::from_bytes(bytes),
-        Cell::Date(date) => crate::context::scalars::date(date),
-        Cell::Time(time) => crate::context::scalars::time(time).to_string().into(),
-        Cell::Timestamp(moment) => crate::context::scalars::datetime(moment),
-        Cell::TimestampTz(moment) => crate::context::scalars::datetime_utc(moment.to_utc()),
-        Cell::Interval(span) => crate::context::scalars::timedelta(span).to_string().into(),
+        Cell::Date(date) => jinja::date(date),
+        Cell::Time(time) => jinja::time(time).to_string().into(),
+        Cell::Timestamp(moment) => jinja::datetime(moment),
+        Cell::TimestampTz(moment) => jinja::datetime_utc(moment.to_utc()),
+        Cell::Interval(span) => jinja::timedelta(span).to_string().into(),
     }
 }
 
