@@ -1,7 +1,6 @@
 {# The cross-database macros that DuckDB spells in its own way. #}
 
 {% macro duckdb__current_timestamp() %}now(){% endmacro %}
-{% macro duckdb__snapshot_get_time() %}cast(now() as timestamp){% endmacro %}
 {% macro duckdb__current_timestamp_in_utc_backcompat() %}cast(now() at time zone 'utc' as timestamp){% endmacro %}
 {% macro duckdb__date(year, month, day) %}make_date({{ year }}, {{ month }}, {{ day }}){% endmacro %}
 {% macro duckdb__safe_cast(field, type) %}try_cast({{ field }} as {{ type }}){% endmacro %}

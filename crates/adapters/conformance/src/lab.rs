@@ -30,6 +30,16 @@ pub struct Run {
     pub was_struck: bool,
 }
 
+impl Run {
+    /// Whether the run, or one of its batches, ended in an error.
+    pub fn has_failed(&self) -> bool {
+        match &self.result {
+            Ok(Outcome { action: Action::Batched(batched), .. }) => batched.error.is_some(),
+            other => other.is_err(),
+        }
+    }
+}
+
 impl Lab {
     /// Makes an empty schema for the case of this name.
     pub fn new(adapter: Adapter, settings: &Json, case: &str) -> Self {
@@ -57,7 +67,7 @@ impl Lab {
     pub fn node(&self, kind: NodeKind, name: &str) -> Model {
         let name = name.replace('+', "_");
         let node = Node { relation: self.schema.sibling(&name), ..Node::new(kind, &"lab".into(), &name) };
-        Model { node, invocation: Invocation::new("build"), first_run: None }
+        Model { node, invocation: Invocation::new("build"), first_run: None, bad_batch: None }
     }
 
     pub fn model(&self, name: &str, materialized: &str) -> Model {
@@ -102,7 +112,7 @@ impl Lab {
         let listener = Arc::new(Listener::new(warehouse.clone(), fault));
         let session = warehouse.session();
         session.set_events(Events::new(listener.clone()));
-        let templates = Plain { model, sql };
+        let templates = Plain { model, sql, dialect: self.dialect() };
         let job = Job::new(&model.node, sql, &session, &templates, &model.invocation);
         let result = session.claim(&model.node.relation).and_then(|()| materialize(&job));
         let was_struck = listener.has_struck();
@@ -118,6 +128,11 @@ impl Lab {
     #[track_caller]
     pub fn run(&self, model: &Model, sql: &str) -> Action {
         match self.attempt(model, sql, None).result {
+            Ok(Outcome { action: Action::Batched(batched), .. })
+                if batched.error.is_some() && model.bad_batch.is_none() =>
+            {
+                panic!("a batch of {} failed: {:?}", model.node.name, batched.error)
+            }
             Ok(outcome) => outcome.action,
             Err(error) => panic!("{} failed: {error}", model.node.name),
         }

@@ -59,6 +59,21 @@ macro_rules! suite {
                 cells_load_as_written
                 a_reseeded_table_follows_its_file
             }
+            snapshots {
+                a_later_time_closes_a_version_and_adds_one
+                checked_columns_see_nulls_and_new_columns
+                a_deleted_row_is_marked_once_and_can_come_back
+                a_snapshots_composite_key_can_hold_a_null
+                a_snapshot_refuses_what_would_corrupt_it
+                a_snapshot_is_all_or_nothing
+            }
+            batches {
+                a_run_replaces_its_lookback_and_resumes_after_missed_ones
+                a_failed_batch_is_loaded_by_a_later_run
+                an_empty_run_deletes_no_batch
+                a_refresh_in_batches_is_all_or_nothing
+                no_failure_leaves_a_gap_after_the_next_run
+            }
             faults {
                 delete_insert_is_all_or_nothing
                 merge_with_new_columns_is_all_or_nothing

@@ -2,8 +2,11 @@
 
 use serde_json::Value as Json;
 use siltstone_adapters::templates::{Argument, Rendering};
-use siltstone_adapters::{Result, Templates};
+use siltstone_adapters::{Dialect, Result, Templates};
 use siltstone_core::{Diagnostic, Invocation, Node};
+
+/// Where a query has the filter that a batch puts on its parents.
+pub(crate) const WINDOW: &str = "<window>";
 
 /// A node, with the command that builds it.
 #[derive(Clone)]
@@ -12,6 +15,8 @@ pub struct Model {
     pub invocation: Invocation,
     /// What it compiles to when `is_incremental()` is false, if that is not the SQL that it is run with.
     pub first_run: Option<String>,
+    /// The id of a batch whose SQL the warehouse will refuse.
+    pub bad_batch: Option<String>,
 }
 
 impl Model {
@@ -34,6 +39,7 @@ impl Model {
 pub(crate) struct Plain<'a> {
     pub model: &'a Model,
     pub sql: &'a str,
+    pub dialect: &'a dyn Dialect,
 }
 
 impl Templates for Plain<'_> {
@@ -41,8 +47,12 @@ impl Templates for Plain<'_> {
         Ok(text.to_owned())
     }
 
-    fn compile(&self, _: &Rendering) -> Result<String> {
-        Ok(self.model.first_run.as_deref().unwrap_or(self.sql).to_owned())
+    fn compile(&self, rendering: &Rendering) -> Result<String> {
+        Ok(match rendering {
+            Rendering::FirstRun => self.model.first_run.as_deref().unwrap_or(self.sql).to_owned(),
+            Rendering::Batch { id, .. } if self.model.bad_batch.as_ref() == Some(id) => "select no_such_column".into(),
+            Rendering::Batch { window, .. } => self.sql.replace(WINDOW, &self.dialect.within("happened_at", window)),
+        })
     }
 
     fn overrides(&self, _: &str) -> bool {

@@ -9,7 +9,7 @@ use siltstone_adapters::{Warehouse, materialize, templates};
 use super::library::{BUILT_IN, Definition, Package};
 use crate::jinja::{self, Block, BlockKind, Source};
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
     include_str!("../../macros/columns.sql"),
     include_str!("../../macros/cross_database.sql"),
     include_str!("../../macros/dates.sql"),
@@ -17,6 +17,7 @@ const FILES: [&str; 8] = [
     include_str!("../../macros/materializing.sql"),
     include_str!("../../macros/names.sql"),
     include_str!("../../macros/relations.sql"),
+    include_str!("../../macros/snapshots.sql"),
     include_str!("../../macros/statements.sql"),
 ];
 
@@ -26,7 +27,7 @@ const MATERIALIZATIONS: &str = "view table incremental seed snapshot test materi
 /// The macros that dbt's own materializations and commands go through.
 const CALLED_BY_DBT: &str = "\
     alter_column_comment alter_relation_comment build_snapshot_staging_table build_snapshot_table call_dcl_statements \
-    can_clone_table check_for_schema_changes check_schema_exists collect_freshness collect_freshness_custom_sql \
+    can_clone_table check_for_schema_changes check_schema_exists \
     copy_grants create_columns create_csv_table create_or_replace_clone create_schema diff_column_data_types \
     diff_columns drop_relation drop_relation_if_exists drop_schema format_column get_assert_columns_equivalent \
     get_batch_size get_binding_char get_catalog get_catalog_relations get_columns_in_relation get_create_index_sql \
@@ -36,7 +37,7 @@ const CALLED_BY_DBT: &str = "\
     list_schemas load_csv_rows make_backup_relation make_intermediate_relation make_temp_relation post_snapshot \
     process_schema_changes rename_relation reset_csv_table should_full_refresh should_revoke should_store_failures \
     snapshot_check_strategy snapshot_get_time snapshot_hash_arguments snapshot_merge_sql snapshot_staging_table \
-    snapshot_string_as_time snapshot_timestamp_strategy statement sync_column_schemas truncate_relation";
+    snapshot_timestamp_strategy statement sync_column_schemas truncate_relation";
 
 /// The macros whose override changes what dbt's materializations do, and not what ours do.
 pub(super) fn not_called() -> impl Iterator<Item = &'static str> {

@@ -16,6 +16,7 @@ mod refs;
 mod results;
 mod run;
 mod scope;
+mod snapshot;
 mod steps;
 mod vars;
 mod yaml;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use siltstone_adapters::dialect::Alter;
-use siltstone_adapters::materialize::test;
+use siltstone_adapters::materialize::{clone, test};
 use siltstone_adapters::{Column, Session, Strategy, names, steps};
 use siltstone_core::{Diagnostic, Json, RelationType};
 
 use super::objects::{TableValue, columns_of, kind_of, name_of, relation_of};
+use super::snapshot::SnapshotSteps;
 use super::{RelationValue, Scope, columns_value};
 use crate::compile::NodeRenderer;
 use crate::jinja::{self, Arg, Object, ObjectRepr, Result, State, Value, bind, raise};
@@ -20,6 +21,10 @@ pub(super) struct Engine(pub Arc<Scope>);
 impl Object for Engine {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        (key.as_str()? == "snapshot").then(|| Value::from_object(SnapshotSteps(self.0.clone())))
     }
 
     fn call_method(self: &Arc<Self>, _: &mut State, step: &str, args: &[Value]) -> Result<Value> {
@@ -36,6 +41,9 @@ impl Object for Engine {
                 TableValue::of(names.value()?, rows.value()?).map(Value::from_object)
             }
             ("default_strategy", _) => Ok(scope.dialect().capabilities().default_strategy.to_string().into()),
+            ("can_clone", _) => {
+                Ok(scope.dialect().clone_table(&scope.node.relation, &scope.node.relation).is_some().into())
+            }
             (_, None) => Ok("".into()),
             (_, Some(running)) if step.ends_with("_sql") => self.sql(&running.session, step, args).map(Value::from),
             (_, Some(running)) => self.run(&running.session, step, args),
@@ -118,6 +126,10 @@ impl Engine {
             }
             "definition_sql" => {
                 steps::table_definition(session, node, &templates).map(|table| format!("({})", table.items.join(",\n")))
+            }
+            "clone_sql" => {
+                let [table, original] = bind(step, args, ["this_relation", "defer_relation"])?;
+                clone::statement(dialect, &name_of(&table)?, &name_of(&original)?)
             }
             "drop_sql" => {
                 let [relation] = bind(step, args, ["relation"])?;
@@ -212,12 +224,12 @@ fn said_kind(relation: &Arg) -> RelationType {
     relation_of(relation).ok().and_then(|relation| relation.kind).unwrap_or(RelationType::Table)
 }
 
-fn text(arg: &Arg) -> Result<String> {
+pub(super) fn text(arg: &Arg) -> Result<String> {
     Ok(jinja::to_str(arg.value()?)?.into_owned())
 }
 
 /// One string or a list of them.
-fn texts(arg: &Arg) -> Result<Vec<String>> {
+pub(super) fn texts(arg: &Arg) -> Result<Vec<String>> {
     Ok(match arg.optional() {
         None => Vec::new(),
         Some(one) if one.as_str().is_some() => vec![one.to_string()],

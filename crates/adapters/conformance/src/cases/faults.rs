@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{Fault, Lab, Model};
 
 const ORDER: &str = "id integer, status text";
-const OLD: &str = "1|open; 2|open";
+pub(super) const OLD: &str = "1|open; 2|open";
 
 pub fn delete_insert_is_all_or_nothing(lab: &Lab) {
     let model = lab.incremental("delete+insert", json!({"unique_key": "id"}));
@@ -36,18 +36,23 @@ pub fn a_seed_is_all_or_nothing(lab: &Lab) {
 }
 
 /// Runs a model that turns [`OLD`] into `new`, with each kind of fault at its first statement, then its second, and on.
-fn fail_everywhere(lab: &Lab, reset: &dyn Fn(), model: &Model, sql: &str, new: &str) {
+pub(super) fn fail_everywhere(lab: &Lab, reset: &dyn Fn(), model: &Model, sql: &str, new: &str) {
+    fail_everywhere_reading(lab, reset, model, sql, "id, status", new);
+}
+
+/// The same, for a table whose rows are told by other `columns`.
+pub(super) fn fail_everywhere_reading(lab: &Lab, reset: &dyn Fn(), model: &Model, sql: &str, columns: &str, new: &str) {
     for fault in [Fault::FailAt, Fault::DieAt] {
         reset();
         for fault in (0..).map(fault) {
             let run = lab.attempt(model, sql, Some(fault));
-            let rows = lab.rows(model, "id, status");
+            let rows = lab.rows(model, columns);
             if !run.was_struck {
                 assert!(!matches!(fault, Fault::FailAt(0) | Fault::DieAt(0)), "no fault was injected");
                 assert_eq!((run.result.err(), rows.as_str()), (None, new), "with no fault");
                 break;
             }
-            assert!(rows == new || (rows == OLD && run.result.is_err()), "{fault:?} left {rows}");
+            assert!(rows == new || (rows == OLD && run.has_failed()), "{fault:?} left {rows}");
             if rows == new {
                 reset();
             }

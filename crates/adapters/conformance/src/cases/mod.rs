@@ -1,11 +1,13 @@
 //! The cases, by topic. Each is a function of a [`Lab`](crate::Lab), and is listed in [`suite!`](crate::suite).
 
+pub mod batches;
 pub mod faults;
 pub mod histories;
 pub mod relations;
 pub mod safety;
 pub mod schema_changes;
 pub mod seeds;
+pub mod snapshots;
 pub mod strategies;
 
 /// The strategies that use a `unique_key`.

@@ -31,8 +31,8 @@ pub struct Batched {
     pub results: BatchResults,
     /// Why the first batch that failed did.
     pub error: Option<Diagnostic>,
-    /// The name and the SQL of each batch that was compiled.
-    pub compiled: Vec<(String, String)>,
+    /// The SQL of the batch that failed first, or else of the last.
+    pub sql: Option<String>,
     /// How many batches this run loaded. After a retry, `results` has the earlier run's too.
     pub loaded: usize,
 }
@@ -134,7 +134,6 @@ impl<'a> Runner<'a> {
         let is_incremental = !is_first || matches!(self.destination, Destination::Existing);
         let (id, window, this) = (label.replace('-', ""), batch.window.clone(), self.node.relation.clone());
         let sql = job.templates.compile(&Rendering::Batch { id, window, is_incremental, this })?;
-        self.batched.compiled.push((label, sql.clone()));
         if is_first {
             job.open()?
         } else {
@@ -144,7 +143,7 @@ impl<'a> Runner<'a> {
         let part = Job::new(&self.node, &sql, job.session, job.templates, job.invocation);
         let outcome = if is_incremental { self.loader.load(&part, batch) } else { self.create(&part) };
         if self.batched.error.is_none() {
-            self.script = part.script();
+            (self.script, self.batched.sql) = (part.script(), Some(sql.clone()));
         }
         let outcome = outcome?;
         match &self.destination {

@@ -19,10 +19,9 @@ pub fn subquery(sql: &str) -> String {
 
 /// Each row of `source` as a new version: its own columns, then the snapshot's.
 pub fn versions(meta: &Meta, strategy: &SnapshotStrategy, source: &str) -> String {
-    let Meta { scd_id, updated_at, valid_from, valid_to, is_deleted, valid_to_current } = meta;
+    let Meta { scd_id, updated_at, valid_from, valid_to, is_deleted, .. } = meta;
     let (hash, time) = (&strategy.scd_id, &strategy.updated_at);
-    // `nullif` gives the NULL the type of the time, whatever that is.
-    let open = format!("coalesce(nullif({time}, {time}), {})", valid_to_current.as_deref().unwrap_or("null"));
+    let open = meta.open_end(time);
     let flag = match strategy.hard_deletes {
         HardDeletes::NewRecord => format!(",\n  'False' as {is_deleted}"),
         _ => String::new(),

@@ -4,12 +4,13 @@ use itertools::Itertools;
 use siltstone_core::Diagnostic;
 
 use super::settings::{HardDeletes, Meta};
+use super::strategy::Strategies;
 use crate::materialize::Job;
 use crate::materialize::incremental::checks::Survey;
 use crate::refusal::Refusal;
 use crate::schema_change::Shared;
 use crate::strategy::Key;
-use crate::{Column, Result, Value, fit, names};
+use crate::{Column, Result, Session, Value, fit, names};
 
 /// Refuses a query that already has one of the columns that the snapshot adds.
 pub fn names_are_free(job: &Job, meta: &Meta, hard_deletes: HardDeletes, columns: &[Column]) -> Result<()> {
@@ -22,8 +23,8 @@ pub fn names_are_free(job: &Job, meta: &Meta, hard_deletes: HardDeletes, columns
 }
 
 /// Refuses a table that lacks one of the snapshot's own columns.
-pub fn is_snapshot(job: &Job, meta: &Meta, hard_deletes: HardDeletes, stored: &[Column]) -> Result<()> {
-    let case = job.session.capabilities().case;
+pub fn is_snapshot(session: &Session, meta: &Meta, hard_deletes: HardDeletes, stored: &[Column]) -> Result<()> {
+    let case = session.capabilities().case;
     let needed = meta.names(hard_deletes).filter(|name| *name != meta.updated_at);
     let missing = needed.filter(|name| names::find_written(case, stored, name).is_none()).join("\", \"");
     if missing.is_empty() {
@@ -70,4 +71,25 @@ pub fn values_fit(job: &Job, source: &str, columns: &[Shared]) -> Result<()> {
     Survey::take(job, job.target(), source, &Key::default(), columns)
         .map(drop)
         .map_err(|error| error.hint("Widen the column with alter table, or cast the value in the snapshot's query."))
+}
+
+/// Warns if the clock that dates deletions is of another type than `time`, which decides the type of their column.
+pub fn times_are_alike(
+    strategies: &Strategies,
+    time: &str,
+    source: &str,
+    with_header: impl Fn(String) -> String,
+) -> Result<()> {
+    let (session, clock) = (strategies.session, strategies.time()?);
+    let sql = with_header(format!("select {time} as dbt_time, {clock} as dbt_clock from {source}"));
+    match session.describe(&sql)?.as_slice() {
+        [own, clock] if !own.has_type_of(session.dialect(), clock) => session.events().warn(
+            "SnapshotTimestampWarning",
+            format!(
+                "The snapshot's {time} is a {}, but deletions are dated with a {}. Cast it in the snapshot's query.",
+                own.data_type, clock.data_type
+            ),
+        ),
+        _ => Ok(()),
+    }
 }

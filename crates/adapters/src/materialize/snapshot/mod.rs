@@ -1,7 +1,7 @@
 //! The `snapshot` materialization: a table that keeps every version that the rows of a query have had.
 
 pub mod changes;
-mod checks;
+pub mod checks;
 pub mod settings;
 pub mod strategy;
 
@@ -52,7 +52,7 @@ impl<'a> Snapshot<'a> {
         let columns = job.session.describe(&job.with_header(job.sql.to_owned()))?;
         let strategy = strategy_of(job, &columns, stored)?;
         checks::names_are_free(job, &meta, strategy.hard_deletes, &columns)?;
-        stored.map_or(Ok(()), |stored| checks::is_snapshot(job, &meta, strategy.hard_deletes, stored))?;
+        stored.map_or(Ok(()), |stored| checks::is_snapshot(job.session, &meta, strategy.hard_deletes, stored))?;
         let key = resolve(job, &Key::parse(Some(&strategy.unique_key))?, &columns)?;
         if key.is_empty() {
             return Err(Diagnostic::compilation("Snapshots must be configured with a 'strategy' and 'unique_key'"));
@@ -62,9 +62,14 @@ impl<'a> Snapshot<'a> {
 
     fn create(self) -> Result<Outcome> {
         let (job, can_roll_back) = (self.job, self.job.session.in_transaction());
-        let own = job.step("build_snapshot_table", || vec![self.strategy_argument(), Argument::json(job.sql)])?;
+        let own = job
+            .step("build_snapshot_table", || vec![Argument::Json(self.strategy.to_json()), Argument::json(job.sql)])?;
         let sql = own.unwrap_or_else(|| changes::versions(&self.meta, &self.strategy, &self.source));
-        self.warn_of_unlike_times()?;
+        if self.strategy.hard_deletes != HardDeletes::Ignore {
+            checks::times_are_alike(&strategies(job), &self.strategy.updated_at, &self.source, |sql| {
+                job.with_header(sql)
+            })?;
+        }
         // Checking the new table reads the source only once, but it takes a transaction to undo.
         if !can_roll_back {
             checks::keys_identify_rows(job, self.key.clone(), &self.source)?;
@@ -172,29 +177,6 @@ impl<'a> Snapshot<'a> {
             .templates
             .call("create_columns", vec![Argument::table(self.job.target()), Argument::Columns(added)])?;
         plan.alter(&others)
-    }
-
-    /// A deletion is dated by the clock, in a column whose type `updated_at` decides once and for all.
-    fn warn_of_unlike_times(&self) -> Result<()> {
-        let (job, updated_at, clock) = (self.job, &self.strategy.updated_at, strategies(self.job).time()?);
-        if self.strategy.hard_deletes == HardDeletes::Ignore || *updated_at == clock {
-            return Ok(());
-        }
-        let sql = format!("select {updated_at} as dbt_time, {clock} as dbt_clock from {}", self.source);
-        match job.session.describe(&job.with_header(sql))?.as_slice() {
-            [time, clock] if !time.has_type_of(job.dialect(), clock) => job.session.events().warn(
-                "SnapshotTimestampWarning",
-                format!(
-                    "The updated_at of snapshot {} is a {}, but deletions are dated with a {}. Cast it in the query.",
-                    job.node.name, time.data_type, clock.data_type
-                ),
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    fn strategy_argument(&self) -> Argument {
-        Argument::Json(self.strategy.to_json())
     }
 }
 

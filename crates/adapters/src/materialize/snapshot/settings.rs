@@ -65,6 +65,12 @@ impl Meta {
         always.into_iter().chain(is_deleted).map(String::as_str)
     }
 
+    /// The `valid_to` of a new version that begins at `time`.
+    pub fn open_end(&self, time: &str) -> String {
+        // `nullif` gives the NULL the type of the time, whatever that is.
+        format!("coalesce(nullif({time}, {time}), {})", self.valid_to_current.as_deref().unwrap_or("null"))
+    }
+
     /// True of a stored row that is its key's current version.
     pub fn is_current(&self, alias: &str) -> String {
         let valid_to = format!("{alias}.{}", self.valid_to);

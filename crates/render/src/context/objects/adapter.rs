@@ -11,17 +11,19 @@ use super::{
     runtime_config,
 };
 use crate::context::results::response_value;
+use crate::context::snapshot;
 use crate::context::{Scope, macros};
 use crate::jinja::{self, Arg, Object, ObjectRepr, Result, State, Value, ValueKind, bind, fail, raise};
 
 /// Those that need no connection.
 const PURE: &str = "dispatch type quote quote_as_configured quote_seed_column escape_sql_string convert_type \
     date_function warn_once valid_incremental_strategies get_incremental_strategy_macro standardize_grants_dict \
-    verify_database cache_added cache_dropped cache_renamed";
+    get_hard_deletes_behavior verify_database cache_added cache_dropped cache_renamed";
 const LISTS: &str = "get_columns_in_relation get_columns_in_table get_missing_columns get_column_schema_from_query \
     list_schemas list_relations list_relations_without_caching";
 const OTHERS: &str = "execute add_query commit get_relation already_exists check_schema_exists create_schema \
-    drop_schema drop_relation truncate_relation rename_relation expand_target_column_types";
+    drop_schema drop_relation truncate_relation rename_relation expand_target_column_types valid_snapshot_target \
+    assert_valid_snapshot_target_given_strategy";
 
 #[derive(Debug)]
 pub(in crate::context) struct Adapter(pub Arc<Scope>);
@@ -88,6 +90,7 @@ impl Adapter {
                     table.value()?.downcast_object_ref::<TableValue>().ok_or_else(|| table.expected("a table"))?;
                 dialect.type_name(rows.type_of(index.int()?.try_into().unwrap_or(usize::MAX))).into()
             }
+            "get_hard_deletes_behavior" => snapshot::hard_deletes(&self.0)?,
             "date_function" => "current_timestamp".into(),
             "warn_once" => {
                 self.0.events().notice(bind(method, args, ["msg"])?[0].value()?.to_string());
@@ -164,6 +167,9 @@ impl Adapter {
     fn act(&self, session: &Session, method: &str, args: &[Value]) -> Result<Value> {
         let only = || name_of(&bind(method, args, ["relation"])?[0]);
         let done = match method {
+            "valid_snapshot_target" | "assert_valid_snapshot_target_given_strategy" => {
+                return snapshot::assert_valid_target(&self.0, session, args).map(|()| "".into());
+            }
             "execute" => {
                 let [sql, begin, fetch, limit] = bind(method, args, ["sql", "auto_begin", "fetch", "limit"])?;
                 let limit = limit.optional().and_then(Value::as_usize);

@@ -47,6 +47,7 @@ impl ConfigValue {
         let (config, name) = (&self.0.node.config, name.str()?);
         let found = match (method.starts_with("meta"), name) {
             (true, _) => config.get("meta").and_then(|meta| meta.get(name)),
+            (false, "snapshot_table_column_names") => return crate::context::snapshot::column_names(&self.0),
             (false, "pre_hook") => config.get("pre-hook"),
             (false, "post_hook") => config.get("post-hook"),
             (false, _) => config.entry(name),

@@ -275,12 +275,13 @@ impl Object for RelationClass {
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let name = key.as_str()?;
-        constant(name).or_else(|| bound_method(self, "create add_ephemeral_prefix", name))
+        constant(name).or_else(|| bound_method(self, "create add_ephemeral_prefix scd_args", name))
     }
 
     fn call_method(self: &Arc<Self>, _: &mut State, method: &str, args: &[Value]) -> Result<Value> {
         match method {
             "create" => create(&self.0.warehouse, self.0.quoting(), args),
+            "scd_args" => crate::context::snapshot::scd_args(args),
             "add_ephemeral_prefix" => Ok(RelationValue::cte_name(bind(method, args, ["name"])?[0].str()?).into()),
             _ => Err(jinja::unknown_method()),
         }
