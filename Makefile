@@ -2,11 +2,12 @@
 
 export DUCKDB_LIB_DIR := $(CURDIR)/.cache/duckdb
 LIBRARY := libduckdb.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
-CARGO_FLAGS := --locked --no-default-features
+CARGO_FLAGS := --locked --no-default-features --features warehouses
+SERVERS := postgres trino snowflake bigquery
 
 PYTHON_TOOLS := .cache/python/bin
 
-.PHONY: build demo test lint dist bench
+.PHONY: build demo test test-warehouses $(SERVERS:%=test-%) lint dist bench
 
 build: target/release/$(LIBRARY)
 	cargo build $(CARGO_FLAGS) --release --package siltstone
@@ -17,9 +18,20 @@ demo: build
 test: target/debug/$(LIBRARY) target/debug/deps/$(LIBRARY)
 	cargo test $(CARGO_FLAGS) --workspace
 
+# One server at a time, even under -j.
+test-warehouses:
+	for server in $(SERVERS); do $(MAKE) test-$$server || exit; done
+
+# The conformance suite, then the tests through the binary. Both are built before the server starts.
+$(SERVERS:%=test-%): SERVER_TESTS = cargo test $(CARGO_FLAGS) --features server-tests --workspace
+$(SERVERS:%=test-%): test-%: target/debug/$(LIBRARY) target/debug/deps/$(LIBRARY)
+	$(SERVER_TESTS) --no-run --test $* --test it
+	scripts/warehouses/with $* sh -c '$(SERVER_TESTS) --test $* && $(SERVER_TESTS) --test it warehouses::$*'
+
 lint: $(DUCKDB_LIB_DIR)/$(LIBRARY) $(PYTHON_TOOLS)
 	cargo fmt --all --check
-	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+	cargo clippy $(CARGO_FLAGS) --features server-tests --workspace --all-targets -- -D warnings
+	cargo clippy $(CARGO_FLAGS) --features server-tests --workspace $(SERVERS:%=--test %) -- -D warnings
 	git grep -lE '^#!/usr/bin/env bash' | xargs shellcheck
 	$(PYTHON_TOOLS)/ruff format --check --no-cache
 	$(PYTHON_TOOLS)/ruff check --no-cache

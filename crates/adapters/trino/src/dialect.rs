@@ -16,6 +16,8 @@ const CAPABILITIES: Capabilities = Capabilities {
     transactions: Transactions::None,
     temporary_tables: false,
     create_or_replace: true,
+    leases: true,
+    assignment_casts: false,
     materialized_views: true,
     subquery_needs_alias: false,
     microbatch_by_key: false,

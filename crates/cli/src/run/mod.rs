@@ -103,6 +103,7 @@ impl<'a> Run<'a> {
             ResourceType::Test => node.config.bool("store_failures").unwrap_or(invocation.store_failures),
             _ => false,
         };
+        self.workspace.warehouse.expect_builds(self.listed().map(|node| &**node), invocation.full_refresh);
         self.session.connect()?;
         self.session.set_comment(self.renderer.query_comment("master")?);
         self.session.ensure_schemas(self.listed().filter(writes).map(|node| &node.relation))

@@ -6,3 +6,5 @@ mod commands;
 mod flags;
 mod reports;
 mod running;
+#[cfg(feature = "server-tests")]
+mod warehouses;

@@ -1,0 +1,90 @@
+//! What is particular to Postgres in the way that rows arrive.
+
+use super::Shop;
+use crate::warehouses::{shown, start};
+
+#[test]
+fn overlapping_runs_take_turns_and_the_second_renders_afresh() {
+    let model = "{{ config(materialized='incremental', pre_hook='select pg_sleep(1)') }}
+        select * from app.feed
+        {% if is_incremental() %} where id > {{ run_query('select max(id) from ' ~ this)[0][0] }} {% endif %}";
+    let shop = Shop::with(&[("models/m.sql", model)]);
+    for wanted in [&["1", "2"][..], &["1", "2", "3"]] {
+        let runs = ["a", "b"].map(|folder| start(&shop, &format!("run --target-path {folder}")));
+        runs.into_iter().for_each(|mut run| assert!(run.wait().unwrap().success(), "{}", shop.read("logs/dbt.log")));
+        assert_eq!(shop.sql("select id from analytics.m order by id"), wanted);
+        shop.sql("insert into app.feed values (3, 'north')");
+    }
+}
+
+#[test]
+fn a_key_with_nulls_is_matched_by_hashing_in_five_million_rows() {
+    let model = "{{ config(materialized='incremental', incremental_strategy=var('strategy', 'merge'), unique_key=['id', 'region']) }}
+        {% if is_incremental() %} select * from app.feed
+        {% else %} select id, nullif(id % 10, 0)::text as region from generate_series(1, 5000000) as id {% endif %}";
+    let shop = Shop::with(&[("models/m.sql", model)]);
+    shop.dbt("run");
+    shop.sql(
+        "truncate app.feed; insert into app.feed select * from analytics.m where id <= 20000; \
+              insert into app.feed values (null, '1'); analyze",
+    );
+    for strategy in ["merge", "delete+insert"] {
+        shop.dbt(&format!("run --vars 'strategy: {strategy}'"));
+        let script = shop.read("target/run/shop/models/m.sql");
+        let statements: Vec<_> = script.split(';').collect();
+        let plan = shop.sql(&format!("{}; explain {}", statements[0], statements[1])).join("\n");
+        assert!(plan.contains("Hash Cond") && !plan.contains("Nested Loop"), "{plan}");
+        assert_eq!(shop.sql("select count(*) from analytics.m"), ["5000001"]);
+    }
+}
+
+#[test]
+fn a_seed_keeps_every_character() {
+    let shop = Shop::with(&[("seeds/s.csv", "id,note\n1,\"tab\there\"\n2,\\N\n3,\"a\n\\.\nb\"\n4,\n5,it's ünï\\\n")]);
+    shop.dbt("seed");
+    let notes = shop.sql("select to_json(note) from analytics.s order by id");
+    assert_eq!(notes, [r#""tab\there""#, r#""\\N""#, r#""a\n\\.\nb""#, "NULL", r#""it's ünï\\""#]);
+
+    shop.write("dbt_project.yml", "name: shop\nprofile: shop\nseeds: {+column_types: {note: integer}}");
+    shop.exits(1, "seed").has("invalid input syntax for type integer").has("column note");
+    assert_eq!(shop.sql("select count(*) from analytics.s"), ["5"]);
+}
+
+#[test]
+fn indexes_unlogged_grants_and_descriptions_outlast_a_rebuild() {
+    let model = "{{ config(materialized='table', unlogged=true, grants={'select': ['either']}, persist_docs={'relation': true},
+        indexes=[{'columns': ['id'], 'unique': true}, {'columns': ['region'], 'type': 'hash'}]) }} select * from app.feed";
+    let shop = Shop::with(&[("models/m.sql", model), ("models/m.yml", r"models: [{name: m, description: It's a\b}]")]);
+    shop.role("either");
+    for _ in 0..2 {
+        shop.dbt("run");
+        let facts = "select relpersistence, has_table_privilege('either', oid, 'select'), obj_description(oid) from pg_class where relname = 'm'";
+        assert_eq!(shop.sql(facts), [r"u|t|It's a\b"]);
+        let indexes = "select indexdef like '%UNIQUE%', split_part(indexdef, 'USING ', 2) from pg_indexes where tablename = 'm' order by 2";
+        assert_eq!(shop.sql(indexes), ["t|btree (id)", "f|hash (region)"]);
+    }
+}
+
+#[test]
+fn names_are_never_cut_into_each_other() {
+    let (stem, model) =
+        ("m".repeat(62), "{{ config(materialized='table', indexes=[{'columns': ['id']}]) }} select * from app.feed");
+    let shop = Shop::with(&[(&format!("models/{stem}a.sql"), model), (&format!("models/{stem}b.sql"), model)]);
+    shop.dbt("run");
+    shop.dbt("run");
+    shop.write(&format!("models/{stem}ab.sql"), "select 0 as id");
+    shop.exits(1, "run").has("is longer than 63 characters");
+    assert_eq!(shop.sql(&format!("select count(*) from analytics.{stem}a")), ["2"]);
+}
+
+#[test]
+fn results_reach_templates_with_their_types() {
+    let shop = Shop::with(&[]);
+    let query = r#"select 1 as a, 1.50 as b, true as c, date '2026-05-01' as d, timestamptz '2026-05-01 10:00+00' as e,
+        interval '1 mon -02:00:00' as f, array['x y', null, '"'] as g, array[[1], [2]] as h"#;
+    let template = format!(
+        "{{% set query %}}{query}{{% endset %}}{{% if execute %}}{{% set row = run_query(query)[0] %}}
+        select $${{{{ [row.a + 1, row.b, not row.c, row.d.month, row.e.hour, row.f.days, row.g, row.h] | join(' ') }}}}$$ as v{{% endif %}}"
+    );
+    assert_eq!(shown(&shop, &template), [r#"2 1.50 False 5 10 29 ["x y",null,"\""] [[1],[2]]"#]);
+}
