@@ -3,8 +3,12 @@
 mod support;
 
 mod commands;
+mod compiling;
+mod extending;
 mod flags;
+mod macros;
 mod reports;
 mod running;
+mod template_objects;
 #[cfg(feature = "server-tests")]
 mod warehouses;

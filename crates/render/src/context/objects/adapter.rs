@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use siltstone_adapters::{Listed, Response, Session, Table, bindings, names, steps};
-use siltstone_core::{Diagnostic, Relation, RelationType};
+use siltstone_core::{Diagnostic, Json, Relation, RelationType};
 
 use super::{
     ColumnClass, RelationClass, RelationValue, TableValue, bound_method, columns_value, name_of, relation_of,
@@ -46,8 +46,12 @@ impl Object for Adapter {
 
     fn call_method(self: &Arc<Self>, _: &mut State, method: &str, args: &[Value]) -> Result<Value> {
         let is_in = |methods: &str| methods.split(' ').contains(&method);
+        let may_query = self.0.library.base.invocation.args.get("introspect") != Some(&Json::Bool(false));
         match self.0.running() {
             _ if is_in(PURE) => self.answer(method, args),
+            Some(_) if !may_query && (is_in(LISTS) || matches!(method, "execute" | "add_query")) => {
+                Err(fail("This template queries the warehouse, which --no-introspect forbids"))
+            }
             Some(running) if is_in(LISTS) => self.list(&running.session, method, args),
             Some(running) => self.act(&running.session, method, args),
             None if is_in(LISTS) => Ok(jinja::list::<Value>([])),
