@@ -24,6 +24,7 @@ pub enum Command {
     List,
     Parse,
     RunOperation,
+    Deps,
     Debug,
     Clean,
     Init,
@@ -98,6 +99,11 @@ impl Command {
                 about: "Call a macro",
                 flags: &[&[MACRO, MACRO_ARGS, SQL]],
                 examples: &["run-operation drop_old_schemas --args '{days: 7}'"],
+            },
+            Self::Deps => Spec {
+                about: "Install the packages of packages.yml",
+                flags: &[&[UPGRADE, LOCK, ADD_PACKAGE, PACKAGE_SOURCE]],
+                examples: &["deps --upgrade", "deps --add-package dbt-labs/dbt_utils@1.3.0"],
             },
             Self::Debug => Spec {
                 about: "Check the project, the profile and the connection",

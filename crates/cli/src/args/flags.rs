@@ -116,6 +116,14 @@ pub const MACRO: Flag = Flag::new("macro", Positional, CommandLine, "The macro t
 pub const MACRO_ARGS: Flag = Flag::new("args", Mapping, CommandLine, "The macro's arguments, such as '{days: 7}'");
 pub const SQL: Flag = Flag::new("sql", Text("SQL"), CommandLine, "Run this SQL instead of a macro");
 
+pub const UPGRADE: Flag =
+    Flag::new("upgrade", Switch(OFF), CommandLine, "Take the newest versions, whatever is locked");
+pub const LOCK: Flag = Flag::new("lock", Switch(OFF), CommandLine, "Write package-lock.yml, and install nothing");
+pub const ADD_PACKAGE: Flag =
+    Flag::new("add-package", Text("NAME@VERSION"), CommandLine, "Add a package to packages.yml");
+pub const PACKAGE_SOURCE: Flag =
+    Flag::new("source", Choice(&["hub", "git", "local"]), CommandLine, "Where the added package comes from");
+
 pub const CONNECTION: Flag = Flag::new("connection", Switch(OFF), CommandLine, "Check only the connection");
 pub const CONFIG_DIR: Flag = Flag::new("config-dir", Switch(OFF), CommandLine, "Print the folder of profiles.yml");
 pub const CLEAN_PROJECT_FILES_ONLY: Flag =

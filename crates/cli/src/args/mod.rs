@@ -78,6 +78,11 @@ pub struct Args {
     pub macro_args: JsonMap,
     pub sql: Option<String>,
 
+    pub upgrade: bool,
+    pub lock: bool,
+    pub add_package: Option<String>,
+    pub source: String,
+
     pub connection: bool,
     pub config_dir: bool,
     pub project_name: Option<String>,

@@ -4,6 +4,7 @@ mod build;
 mod clean;
 mod compile;
 mod debug;
+mod deps;
 mod init;
 mod list;
 mod retry;
@@ -49,6 +50,7 @@ fn dispatch(context: &Context) -> Ending {
         Command::List => list::run(context),
         Command::Parse => parse(context),
         Command::RunOperation => run_operation::run(context),
+        Command::Deps => Ok(deps::run(context)?),
         Command::Debug => Ok(debug::run(context)?),
         Command::Clean => clean::run(context),
         Command::Init => init::run(&context.args, &context.reporter).map(|()| Exit::Success).map_err(Into::into),

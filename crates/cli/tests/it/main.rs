@@ -7,8 +7,12 @@ mod compiling;
 mod extending;
 mod flags;
 mod macros;
+mod packages;
 mod reports;
 mod running;
+mod seed_files;
+mod selection;
+mod state;
 mod template_objects;
 #[cfg(feature = "server-tests")]
 mod warehouses;
