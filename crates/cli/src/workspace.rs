@@ -37,7 +37,7 @@ impl<'a> Workspace<'a> {
         let projects = Arc::new(parse::load_projects(file, &setting)?);
         let manifest = parse::parse(&projects, &setting, context.args.inline_query().as_deref())?;
         summary::found(&context.reporter, &manifest);
-        let target_path = target_path(context, &projects.root);
+        let target_path = projects.root.target_folder();
         Ok(Self {
             context,
             profile,
@@ -97,8 +97,4 @@ fn settle_in_project(context: &Context, root: &Path, profile: &Profile) -> Resul
     } else {
         Ok(())
     }
-}
-
-pub fn target_path(context: &Context, project: &Project) -> PathBuf {
-    project.root.join(context.args.target_path.as_ref().unwrap_or(&project.target_path))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::project::ProjectFile;
 use crate::yaml::Step::Key;
 use crate::yaml::{Render, Step, YamlFile};
-use crate::{Diagnostic, Json, JsonMap, limits};
+use crate::{Diagnostic, Json, JsonMap, limits, secret};
 
 pub const FILE_NAME: &str = "profiles.yml";
 
@@ -103,6 +103,10 @@ impl Profile {
         };
         let at = [Key(&name), Key("outputs"), Key(&target_name)];
         let invalid = |cause: String, key| file.locate(Diagnostic::runtime(cause), &[&at[..], &[Key(key)]].concat());
+        let is_secret = |key| target[key].as_str().is_some_and(|text| text.contains(secret::ENV_PREFIX));
+        if ["database", "dbname", "project", "catalog", "path", "schema", "dataset"].into_iter().any(is_secret) {
+            secret::extend_to_names();
+        }
         let (target, password_error) = render_target(file, target.clone(), &at, render)?;
         let Json::Object(mut settings) = target else {
             return Err(invalid(format!("output '{target_name}' of profile '{name}' is misconfigured"), "")

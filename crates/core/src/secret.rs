@@ -1,6 +1,7 @@
 //! Keeps secrets out of everything that we print or write.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 /// Environment variables with this prefix hold secrets.
@@ -25,9 +26,27 @@ pub fn register(value: &str) {
     add(&mut SECRETS.write().unwrap_or_else(PoisonError::into_inner), value);
 }
 
+static COVERS_NAMES: AtomicBool = AtomicBool::new(false);
+
+/// Records that the target takes its database or its schema from a secret.
+pub fn extend_to_names() {
+    COVERS_NAMES.store(true, Ordering::Relaxed);
+}
+
+/// Whether relations' names are made from a secret, rather than holding one such as `postgres` by chance.
+pub fn covers_names() -> bool {
+    COVERS_NAMES.load(Ordering::Relaxed)
+}
+
 /// `text` with every secret masked.
 pub fn scrub(text: &str) -> Cow<'_, str> {
     mask(text, &SECRETS.read().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Whether UTF-8 text holds a secret.
+pub fn occurs_in(text: &[u8]) -> bool {
+    let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
+    !secrets.is_empty() && str::from_utf8(text).is_ok_and(|text| secrets.iter().any(|secret| text.contains(secret)))
 }
 
 /// Adds a secret in each spelling that it can reach a message in: as it is, inside a SQL literal, and inside JSON.

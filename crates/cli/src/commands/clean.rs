@@ -8,12 +8,12 @@ use siltstone_core::project::{FILE_NAME, Project};
 use siltstone_render::parse;
 
 use super::Ending;
+use crate::Exit;
 use crate::context::Context;
-use crate::{Exit, workspace};
 
 pub fn run(context: &Context) -> Ending {
     let project = parse::load_project_without_target(context.project_file()?, &context.invocation, &context.events)?;
-    let targets = project.clean_targets.clone().unwrap_or_else(|| vec![workspace::target_path(context, &project)]);
+    let targets = project.clean_targets.clone().unwrap_or_else(|| vec![project.target_folder()]);
     // Every target is checked before the first is deleted.
     let paths = targets.iter().map(|target| resolve(&project, target)).collect::<Result<Vec<_>, _>>()?;
     for path in paths.into_iter().flatten() {

@@ -12,7 +12,7 @@ pub fn run(context: &Context) -> Ending {
     let project = workspace::load_project(context)?;
     let folder = match &context.args.state {
         Some(state) => project.root.join(state),
-        None => workspace::target_path(context, &project),
+        None => project.target_folder(),
     };
     if !folder.join(run_results::FILE_NAME).exists() {
         return Err(Diagnostic::runtime(format!(

@@ -9,7 +9,7 @@ use siltstone_core::{Diagnostic, Node};
 
 use super::Ending;
 use crate::context::Context;
-use crate::report::{Kind, Level, github};
+use crate::report::{Kind, Level};
 use crate::run::worker::Worker;
 use crate::run::{Finished, Manner, Run};
 use crate::workspace::Workspace;
@@ -43,7 +43,6 @@ pub fn run(context: &Context) -> Ending {
         let message = format!("Encountered an error while running operation: {error}");
         let data = || json!({"exc": error.to_string()});
         context.reporter.say(Kind("RunningOperationCaughtError", "Q001"), Level::Error, message, data);
-        github::annotate_error(&context.reporter, error);
     }
     run.finished.push(finished);
     Ok(run.close(Manner::Silent)?)

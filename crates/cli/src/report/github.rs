@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use siltstone_core::run_results::Status;
-use siltstone_core::{Diagnostic, secret};
+use siltstone_core::{Diagnostic, Projects, secret};
 
 use super::{Format, Reporter};
 use crate::run::Finished;
@@ -17,15 +17,20 @@ pub fn annotate_error(reporter: &Reporter, error: &Diagnostic) {
     annotate(reporter, "error", error.file.as_deref(), error.line, &error.stage.to_string(), &error.to_string());
 }
 
-pub fn annotate_node(reporter: &Reporter, finished: &Finished) {
-    let Finished { node, result, error, .. } = finished;
-    let severity = if result.status == Status::Warn { "warning" } else { "error" };
-    let (file, line) = match error.as_ref().and_then(|error| Some((error.file.as_deref()?, error.line))) {
-        Some(place) => place,
-        None => (node.original_file_path.as_path(), node.line),
-    };
-    let title = format!("{} {}", node.resource_type(), node.name);
-    annotate(reporter, severity, Some(file), line, &title, result.message.as_deref().unwrap_or_default());
+/// Annotates each node that failed or warned.
+pub fn annotate_nodes(reporter: &Reporter, projects: &Projects, finished: &[Finished]) {
+    for Finished { node, result, error, .. } in finished.iter().filter(|it| it.is_troubled() && is_running()) {
+        let severity = if result.status == Status::Warn { "warning" } else { "error" };
+        // Compiled SQL is not in the repository, so an annotation cannot stand on it.
+        let place = error.as_ref().and_then(|error| Some((error.file.clone()?, error.line)));
+        let (file, line) = place
+            .filter(|(file, _)| !projects.root.root.join(file).starts_with(projects.root.target_folder()))
+            .unwrap_or_else(|| {
+                (projects.file_of(&node.package_name, &node.original_file_path), projects.line_of(node))
+            });
+        let title = format!("{} {}", node.resource_type(), node.name);
+        annotate(reporter, severity, Some(&file), line, &title, result.message.as_deref().unwrap_or_default());
+    }
 }
 
 fn annotate(reporter: &Reporter, severity: &str, file: Option<&Path>, line: Option<usize>, title: &str, text: &str) {

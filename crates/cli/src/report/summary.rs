@@ -10,7 +10,7 @@ use siltstone_core::run_results::Status;
 use siltstone_core::{Manifest, ResourceType};
 
 use super::nodes::node_info;
-use super::{Kind, Level, Reporter, github};
+use super::{Kind, Level, Reporter};
 use crate::run::Finished;
 
 /// `1 model`, `2 models`, `3 analyses`.
@@ -50,8 +50,10 @@ pub fn concurrency(reporter: &Reporter, threads: usize, target: &str, nodes: usi
 /// The close of a run: how long it took, each failure and warning in full, and the counts.
 pub fn close(reporter: &Reporter, finished: &[Finished], elapsed: Duration, interrupted: bool) {
     let count = |statuses: &[Status]| finished.iter().filter(|it| statuses.contains(&it.result.status)).count();
-    let errors = count(&[Status::Error, Status::Fail, Status::RuntimeError]);
+    let failed = count(&[Status::Error, Status::Fail, Status::RuntimeError]);
     let (partial, warnings) = (count(&[Status::PartialSuccess]), count(&[Status::Warn]));
+
+    let errors = finished.iter().filter(|it| it.is_troubled()).count() - partial - warnings;
 
     reporter.blank_line();
     what_ran(reporter, finished, elapsed);
@@ -71,12 +73,12 @@ pub fn close(reporter: &Reporter, finished: &[Finished], elapsed: Duration, inte
         })
     });
 
-    let failures = finished.iter().filter(|it| it.result.status.is_failure());
-    failures.chain(finished.iter().filter(|it| it.result.status == Status::Warn)).for_each(|it| explain(reporter, it));
+    let troubled = finished.iter().filter(|it| it.is_troubled());
+    troubled.sorted_by_key(|it| it.result.status == Status::Warn).for_each(|it| explain(reporter, it));
 
     let (pass, skip, noop) =
         (count(&[Status::Success, Status::Pass]), count(&[Status::Skipped]), count(&[Status::NoOp]));
-    let (error, total) = (errors + partial, finished.len());
+    let (error, total) = (failed + partial, finished.len());
     reporter.blank_line();
     let line =
         format!("Done. PASS={pass} WARN={warnings} ERROR={error} SKIP={skip} NO-OP={noop} REUSED=0 TOTAL={total}");
@@ -135,5 +137,4 @@ fn explain(reporter: &Reporter, finished: &Finished) {
         let data = || json!({"relation_name": relation, "node_info": info()});
         reporter.say(Kind("CheckNodeTestFailure", "Z027"), Level::Info, line, data);
     }
-    github::annotate_node(reporter, finished);
 }

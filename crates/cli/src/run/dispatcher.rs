@@ -51,8 +51,7 @@ impl<'a> Dispatcher<'a> {
                     match queue.pop() {
                         None => break,
                         Some(Ready { node, blocked_by: Some(cause) }) => {
-                            let reason = ephemeral_failure(&cause, &done);
-                            self.record(Finished::skipped(&node, reason), &mut queue, &mut done);
+                            self.record(held_back(&node, &cause, &done), &mut queue, &mut done);
                         }
                         Some(Ready { node, blocked_by: None }) => {
                             self.lines_for(&node).into_iter().for_each(|lines| lines.started(&node));
@@ -97,10 +96,12 @@ fn cancelled() -> Diagnostic {
 }
 
 /// An ephemeral model has no result of its own to show, so the nodes that it holds back carry its error.
-fn ephemeral_failure(cause: &Node, done: &[Finished]) -> Option<String> {
-    let failed = cause.is_ephemeral().then(|| done.iter().rfind(|it| it.node.unique_id == cause.unique_id))??;
-    let error = failed.result.message.as_deref()?;
-    Some(format!("Compilation Error in referenced ephemeral model {}\n  {error}", cause.unique_id))
+fn held_back(node: &Arc<Node>, cause: &Node, done: &[Finished]) -> Finished {
+    let failed = cause.is_ephemeral().then(|| done.iter().rfind(|it| it.node.unique_id == cause.unique_id)).flatten();
+    let reason = failed.and_then(|failed| failed.result.message.as_deref());
+    let reason =
+        reason.map(|error| format!("Compilation Error in referenced ephemeral model {}\n  {error}", cause.unique_id));
+    Finished { error: failed.and_then(|failed| failed.error.clone()), ..Finished::skipped(node, reason) }
 }
 
 impl Pool<'_, '_> {

@@ -28,9 +28,10 @@ pub struct Finished {
 
 impl Finished {
     pub fn new(node: &Arc<Node>, status: Status) -> Self {
+        let relation_name = node.relation_name.as_deref().map(|name| secret::scrub(name).into_owned());
         Self {
             node: node.clone(),
-            result: RunResult { relation_name: node.relation_name.clone(), ..RunResult::new(&node.unique_id, status) },
+            result: RunResult { relation_name, ..RunResult::new(&node.unique_id, status) },
             error: None,
             summary: None,
             compiled_path: None,
@@ -56,13 +57,18 @@ impl Finished {
             finished.fail(error);
         }
         let result = &mut finished.result;
-        for text in [&mut result.message, &mut result.compiled_code].into_iter().flatten() {
+        for text in [&mut result.message, &mut result.compiled_code, &mut result.relation_name].into_iter().flatten() {
             if let std::borrow::Cow::Owned(masked) = secret::scrub(text) {
                 *text = masked;
             }
         }
         result.execution_time = started.elapsed().as_secs_f64();
         finished
+    }
+
+    /// Whether the user has something to read about it: a failure, a warning, or an ephemeral parent's error.
+    pub fn is_troubled(&self) -> bool {
+        self.result.status.is_failure() || self.result.status == Status::Warn || self.error.is_some()
     }
 
     pub fn fail(&mut self, error: Diagnostic) {

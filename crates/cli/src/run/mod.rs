@@ -25,7 +25,7 @@ use self::interrupt::Watch;
 use self::worker::Worker;
 use crate::Exit;
 use crate::report::nodes::NodeLines;
-use crate::report::{junit, summary};
+use crate::report::{github, junit, summary};
 use crate::workspace::Workspace;
 
 /// What a command does with one node. It records how that went in the [`Finished`].
@@ -173,6 +173,7 @@ impl<'a> Run<'a> {
         if manner == Manner::Reported && !self.finished.is_empty() {
             summary::close(&context.reporter, &self.finished, elapsed, interrupt::has_happened());
         }
+        github::annotate_nodes(&context.reporter, &workspace.projects, &self.finished);
         manifest?;
         if context.args.write_json {
             let results = self.finished.iter().map(|it| &it.result).collect_vec();

@@ -110,7 +110,7 @@ fn run_operation_calls_a_macro_or_runs_sql() {
     assert_eq!(shop.json("target/run_results.json")["results"][0]["unique_id"], "macro.shop.note");
     assert_eq!(shop.rows("from notes"), ["7"]);
     shop.exits(1, "run-operation note --args '{text: nonsense}'").has("error while running operation");
-    shop.exits(2, "run-operation nite").has("could not find a macro with the name 'nite'");
+    shop.exits(2, "run-operation nite").has("could not find a macro").has("Did you mean 'note'?");
 }
 
 #[test]

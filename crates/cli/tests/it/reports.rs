@@ -107,3 +107,18 @@ fn a_secret_reaches_no_line_and_no_file() {
         .output();
     assert_eq!(String::from_utf8_lossy(&leaks.unwrap().stdout), "");
 }
+
+#[test]
+fn names_are_masked_in_the_manifest_only_if_they_come_from_a_secret() {
+    let shop = Project::with(&[("models/one.sql", "select 1 as id")]).env("DBT_ENV_SECRET_KEY", "analytics");
+    let schema = || {
+        shop.dbt("parse");
+        shop.json("target/manifest.json")["nodes"]["model.shop.one"]["schema"].clone()
+    };
+    assert_eq!(schema(), "analytics");
+    shop.write(
+        "profiles.yml",
+        shop.read("profiles.yml").replace("analytics", "\"{{ env_var('DBT_ENV_SECRET_KEY') }}\""),
+    );
+    assert_eq!(schema(), "*****");
+}

@@ -141,9 +141,50 @@ fn spell<T: Serialize>(entries: &[(&str, T)]) -> serde_json::Result<Vec<u8>> {
         text.push(b',');
         serde_json::to_writer(&mut text, key)?;
         text.push(b':');
+        let start = text.len();
         serde_json::to_writer(&mut text, value)?;
+        if secret::occurs_in(&text[start..]) {
+            let mut entry: Json = serde_json::from_slice(&text.split_off(start))?;
+            mask_rendered(&mut entry);
+            serde_json::to_writer(&mut text, &entry)?;
+        }
     }
     Ok(text)
+}
+
+/// Masks secrets in the fields that Jinja fills. Ids, paths and source text stay whole: a secret as short as `dbt`
+/// is in them by chance, and a later run finds its nodes by them.
+fn mask_rendered(entry: &mut Json) {
+    const AS_WRITTEN: [&str; 17] = [
+        "unique_id",
+        "name",
+        "package_name",
+        "resource_type",
+        "fqn",
+        "path",
+        "original_file_path",
+        "patch_path",
+        "checksum",
+        "raw_code",
+        "macro_sql",
+        "depends_on",
+        "refs",
+        "sources",
+        "attached_node",
+        "unrendered_config",
+        "language",
+    ];
+    const NAMES: [&str; 5] = ["database", "schema", "alias", "identifier", "relation_name"];
+    let stays = |field: &str| AS_WRITTEN.contains(&field) || (NAMES.contains(&field) && !secret::covers_names());
+    match entry {
+        Json::Array(entries) => entries.iter_mut().for_each(mask_rendered),
+        Json::Object(fields) => {
+            for (_, value) in fields.iter_mut().filter(|(name, _)| !stays(name)) {
+                *value = secret::scrub_json(value);
+            }
+        }
+        _ => {}
+    }
 }
 
 #[derive(Serialize)]

@@ -129,6 +129,11 @@ impl Project {
         self.flags.get(name).and_then(Json::as_bool).unwrap_or_else(|| FLAGS_ON.contains(&name))
     }
 
+    /// Where artifacts are written. Absolute.
+    pub fn target_folder(&self) -> PathBuf {
+        self.root.join(&self.target_path)
+    }
+
     /// The packages that `dispatch:` lists for a namespace.
     pub fn search_order(&self, namespace: &str) -> Option<&[String]> {
         self.dispatch.iter().find(|entry| entry.macro_namespace == namespace).map(|entry| &*entry.search_order)

@@ -71,7 +71,10 @@ fn load_root(
     let base = Base::new(&Invocation { vars, ..invocation.clone() }, events).with_target(target);
     let context = YamlContext::project(&base);
     let render = |text: &str| context.render(text);
-    Project::load(file, LoadOptions { render: &render, version_check: checks_version(invocation), events })
+    let project =
+        Project::load(file, LoadOptions { render: &render, version_check: checks_version(invocation), events })?;
+    let flag = invocation.args.get("target_path").and_then(|path| path.as_str());
+    Ok(Project { target_path: flag.map_or(project.target_path, Into::into), ..project })
 }
 
 fn checks_version(invocation: &Invocation) -> bool {
