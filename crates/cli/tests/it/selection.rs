@@ -52,7 +52,7 @@ fn each_method_finds_its_nodes() {
         ("marts", "orders revenue"),
         ("shop.marts.finance.*", "revenue"),
         ("'*_orders'", "stg_orders"),
-        ("users.v1 users_v2", "users users"),
+        ("users.v1 users_v2", "users.v1 users.v2"),
         ("./models/marts/", "orders revenue"),
         ("'models/*/*.sql'", "orders stg_orders"),
         ("'path:models/**/rev*'", "revenue"),

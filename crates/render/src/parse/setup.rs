@@ -41,13 +41,14 @@ pub fn load_project(file: &ProjectFile, setting: &Setting) -> Result<Project, Di
     load_root(file, setting.invocation, setting.events, setting.target())
 }
 
-/// The root project for a command that needs no profile, such as `deps`. Its `target` has no fields.
+/// The root project for a command that needs no profile, such as `deps`. The usual fields of its `target` are empty.
 pub fn load_project_without_target(
     file: &ProjectFile,
     invocation: &Invocation,
     events: &Events,
 ) -> Result<Project, Diagnostic> {
-    load_root(file, invocation, events, JsonMap::new())
+    let fields = ["name", "target_name", "profile_name", "type", "database", "schema", "user"];
+    load_root(file, invocation, events, fields.into_iter().map(|field| (field.to_owned(), "".into())).collect())
 }
 
 /// The root project and its installed packages.
