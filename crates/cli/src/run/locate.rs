@@ -4,6 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use siltstone_core::Diagnostic;
+use siltstone_core::diagnostic::Stage;
 
 /// A text that the failed statement was made from.
 pub struct Origin<'a> {
@@ -13,24 +14,42 @@ pub struct Origin<'a> {
     pub first_line: usize,
 }
 
-/// Points `error` at the first of `origins` that has, on exactly one line, the SQL that the warehouse quoted.
+/// Points `error` at the first line of `origins` that has what the warehouse quoted: an excerpt, or else a name.
 ///
 /// The warehouse's own line number is no use: it counts in a statement that wraps the rendered SQL.
-pub fn in_source<'a>(error: Diagnostic, mut origins: impl Iterator<Item = Origin<'a>>) -> Diagnostic {
-    let Some(quoted) = quoted_sql(&error.cause).filter(|_| error.file.is_none()) else { return error };
-    let place = origins.find_map(|origin| {
-        let (index, line) =
-            origin.text.lines().enumerate().filter(|(_, line)| line.contains(quoted)).exactly_one().ok()?;
-        Some((origin, index, line))
-    });
-    match place {
-        Some((origin, index, line)) => error.in_file(origin.file).quoting(line, 1).at_line(origin.first_line + index),
-        None => error,
+pub fn in_source(mut error: Diagnostic, origins: &[Origin]) -> Diagnostic {
+    if error.stage != Stage::Database || error.file.is_some() {
+        return error;
     }
+    let (cause, excerpt) = error.cause.split_once("\nLINE ").unwrap_or((&error.cause, ""));
+    let excerpt = excerpt.lines().next().and_then(|line| line.split_once(':'));
+    let place = match excerpt.map(|(_, sql)| sql.trim().trim_matches('.').trim()) {
+        Some(sql) => find(origins, |line| !sql.is_empty() && line.contains(sql)),
+        None => {
+            named(cause).and_then(|name| find(origins, |line| words(line).any(|word| word.eq_ignore_ascii_case(name))))
+        }
+    };
+    let Some((origin, index, line)) = place else { return error };
+    error.cause = cause.trim_end().to_owned();
+    error.in_file(origin.file).quoting(line, 1).at_line(origin.first_line + index)
 }
 
-/// The excerpt after `LINE 3:`, without the dots that mark it as cut.
-fn quoted_sql(message: &str) -> Option<&str> {
-    let (_, excerpt) = message.lines().find_map(|line| line.strip_prefix("LINE "))?.split_once(':')?;
-    Some(excerpt.trim().trim_start_matches("...").trim_end_matches("...").trim()).filter(|excerpt| !excerpt.is_empty())
+fn find<'a>(origins: &'a [Origin], is_it: impl Fn(&str) -> bool) -> Option<(&'a Origin<'a>, usize, &'a str)> {
+    origins.iter().find_map(|origin| {
+        let is_code = |line: &str| !line.trim_start().starts_with("--") && is_it(line);
+        origin.text.lines().find_position(|line| is_code(line)).map(|(index, line)| (origin, index, line))
+    })
+}
+
+/// The column, table or function that a message says is unknown.
+fn named(message: &str) -> Option<&str> {
+    let first_line = message.lines().next()?;
+    let is_unknown = ["not found", "not exist", "not have a column", "cannot be resolved", "invalid identifier"];
+    is_unknown.iter().find(|phrase| first_line.contains(*phrase))?;
+    let after_name = first_line.split_once("with name ").and_then(|(_, rest)| words(rest).next());
+    after_name.or_else(|| words(first_line.rsplit(['"', '\'']).nth(1)?).last())
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }

@@ -71,7 +71,7 @@ impl Worker<'_> {
         let written = Origin { file: &file, text: &node.raw_code, first_line: node.line.unwrap_or(1) };
         let compiled = finished.compiled_path.as_deref().zip(finished.result.compiled_code.as_deref());
         let compiled = compiled.map(|(file, text)| Origin { file, text, first_line: 1 });
-        locate::in_source(error, [written].into_iter().chain(compiled))
+        locate::in_source(error, &[written].into_iter().chain(compiled).collect::<Vec<_>>())
     }
 
     fn keep_compiled(&self, sql: &str, finished: &mut Finished) -> Result<(), Diagnostic> {

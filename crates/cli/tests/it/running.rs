@@ -84,9 +84,17 @@ fn an_ephemeral_models_error_shows_on_the_nodes_that_it_holds_back() {
 
 #[test]
 fn broken_sql_is_named_with_its_file_and_line() {
-    let shop = Project::with(&[(
-        "models/typo.sql",
-        "{{ config(materialized='table') }}\n\nselect 1 as id,\n  nmae\nfrom range(1)",
-    )]);
-    shop.exits(1, "run").has("Database Error in model typo (models/typo.sql)").has("models/typo.sql:4").has("nmae");
+    let shop = Project::with(&[
+        (
+            "models/column.sql",
+            "{{ config(materialized='table') }}\n-- nmae\nselect 1 as id,\n  r.nmae\nfrom range(1) r",
+        ),
+        ("models/syntax.sql", "{% set unused = 1 %}\n\nselect 1 as id\nfrom from range(1)"),
+        ("models/made_up.sql", "select\n{{ 'no' ~ 'such' }}(1)"),
+    ]);
+    shop.exits(1, "run")
+        .has("Database Error in model column (models/column.sql)")
+        .has("--> models/column.sql:4")
+        .has("--> models/syntax.sql:4")
+        .has("--> target/compiled/shop/models/made_up.sql:2");
 }
