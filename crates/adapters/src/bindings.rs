@@ -62,9 +62,8 @@ pub(crate) fn around<T>(session: &Session, relation: &Relation, change: &dyn Fn(
         session.execute("savepoint dbt_bindings")?;
         if let Some((step, error)) = settle(session, &steps, |step| Some(&step.hold().release))?.into_iter().next() {
             let name = &step.binding.name;
-            return Err(
-                refusal(session, relation, name, error).hint(format!("Make this role an owner of {name}, or drop it."))
-            );
+            return Err(refusal(session, relation, name, error)
+                .hint(format!("Let this role own the {name} and create in its schema, or drop it.")));
         }
         let result = change()?;
         let mut failures = settle(session, &steps, |step| Some(&step.hold().restore))?;
@@ -161,7 +160,7 @@ fn give_way(session: &Session, relation: &Relation, broken: Failures) -> Result<
     if let (true, Some((step, error))) = (planned.is_empty(), others.into_iter().next()) {
         let name = &step.binding.name;
         let hint =
-            format!("If {name} is the project's, build it in the same command. If not, change or drop it first.");
+            format!("If the {name} is the project's, build it in the same command. If not, change or drop it first.");
         return Err(refusal(session, relation, name, error).hint(hint));
     }
     planned.iter().try_for_each(|(step, _)| unbind(session, &step.binding))

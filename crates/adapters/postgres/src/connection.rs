@@ -18,6 +18,8 @@ use crate::wire::{Failure, Reply, Wire};
 
 /// Rows in each message of a `copy`.
 const COPY_CHUNK: usize = 1000;
+/// How many bytes of a table's name are kept in that of its array type.
+const ARRAY_TYPE_STEM: usize = 61;
 
 pub struct PostgresConnection {
     wire: Wire,
@@ -178,8 +180,11 @@ impl Connection for PostgresConnection {
 
     fn lock(&mut self, relation: &Relation) -> Result<Option<Listed>, Error> {
         let name = Self::regclass(relation);
-        // Runs that quote the name differently must still meet.
-        let key = format!("x'{}'::bigint", names::short_hash(&name.replace('"', "").to_lowercase()));
+        // Runs that quote the name differently must still meet. So must long names that begin alike, since the array
+        // types that come with their tables would be given one name.
+        let stem = &relation.name()[..relation.name().floor_char_boundary(ARRAY_TYPE_STEM)];
+        let subject = format!("{}.{stem}", relation.schema.as_deref().unwrap_or_default()).to_lowercase();
+        let key = format!("x'{}'::bigint", names::short_hash(&subject));
         if self.look_up(&format!("select pg_try_advisory_lock({key})"), "")? != [["t"]] {
             return Err(Error::Busy(format!("Another run is building {name}")));
         }

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use siltstone_adapters::dialect::{Create, NewTable};
+use siltstone_adapters::strategy::{self, Load, Statement};
 use siltstone_adapters::{Capabilities, Dialect, Result, Type};
 use siltstone_core::{Config, Relation};
 
@@ -112,6 +113,15 @@ impl Dialect for Postgres {
 
     fn after_create(&self, table: &Relation, config: &Config) -> Result<Vec<String>> {
         Ok(Index::all(config)?.iter().map(|index| index.create(table)).collect())
+    }
+
+    /// With no statistics on arrays, the planner would sort the whole table rather than hash the batch.
+    fn load(&self, load: &Load) -> Result<Vec<Statement>> {
+        let mut statements = strategy::standard(self, load)?;
+        if let Some(first) = statements.first_mut().filter(|_| load.key.parts.iter().any(|part| part.matches_null)) {
+            first.sql.insert_str(0, "set local enable_mergejoin = off;\n");
+        }
+        Ok(statements)
     }
 
     fn catalog(&self, schema: &Relation) -> String {

@@ -90,9 +90,14 @@ impl Session {
                 existing.insert(schema.database.clone(), names);
             }
             let name = case.fold(schema.schema.as_deref().unwrap_or_default(), schema.quoting.schema);
-            if existing.get_mut(&schema.database).is_some_and(|names| names.insert(name)) {
-                self.create_schema(schema)?;
-                self.warehouse.catalog().set_empty(schema);
+            if existing.get_mut(&schema.database).is_some_and(|names| names.insert(name.clone())) {
+                match self.create_schema(schema) {
+                    Ok(()) => self.warehouse.catalog().set_empty(schema),
+                    // Another run got there first, and `if not exists` does not see what is yet to commit.
+                    Err(_)
+                        if self.schemas(schema.database.as_deref())?.iter().any(|it| case.fold(it, true) == name) => {}
+                    Err(error) => return Err(error),
+                }
             }
         }
         Ok(())

@@ -92,7 +92,7 @@ fn assert_macros_agree(project: &Project) {
         (r#"right("'abc'", 2)"#.into(), "bc"),
         (r#"right("'abc'", 5)"#.into(), "abc"),
         (r#"split_part("'a-b-c'", "'-'", -1)"#.into(), "c"),
-        (r#"listagg("'a'", "'-'", "order by 1", 1)"#.into(), "a"),
+        (r#"listagg("lower('A')", "'-'", "order by 1", 1)"#.into(), "a"),
     ];
     let cases: Vec<_> = ["year", "quarter", "month", "day", "hour", "minute", "second"]
         .map(datediff)

@@ -122,7 +122,7 @@ fn properties_outlast_a_change_of_type_that_iceberg_cannot_make() {
     assert_eq!(shown(&project, STORED), ["1.0|east", "2.0|west", "2.5|north"]);
     let definition = shown(
         &project,
-        "select '{{ run_query('show create table ' ~ ref('m'))[0][0] | replace(\"'\", '') if execute }}' as ddl",
+        "{% set table = ref('m') %} select '{{ run_query('show create table ' ~ table)[0][0] | replace(\"'\", '') if execute }}' as ddl",
     )
     .concat();
     assert!(definition.contains("format = ORC") && definition.contains("partitioning = ARRAY[region]"), "{definition}");

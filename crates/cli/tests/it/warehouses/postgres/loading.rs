@@ -32,7 +32,7 @@ fn a_key_with_nulls_is_matched_by_hashing_in_five_million_rows() {
         shop.dbt(&format!("run --vars 'strategy: {strategy}'"));
         let script = shop.read("target/run/shop/models/m.sql");
         let statements: Vec<_> = script.split(';').collect();
-        let plan = shop.sql(&format!("{}; explain {}", statements[0], statements[1])).join("\n");
+        let plan = shop.sql(&format!("{}; {}; explain {}", statements[0], statements[1], statements[2])).join("\n");
         assert!(plan.contains("Hash Cond") && !plan.contains("Nested Loop"), "{plan}");
         assert_eq!(shop.sql("select count(*) from analytics.m"), ["5000001"]);
     }
@@ -45,8 +45,8 @@ fn a_seed_keeps_every_character() {
     let notes = shop.sql("select to_json(note) from analytics.s order by id");
     assert_eq!(notes, [r#""tab\there""#, r#""\\N""#, r#""a\n\\.\nb""#, "NULL", r#""it's ünï\\""#]);
 
-    shop.write("dbt_project.yml", "name: shop\nprofile: shop\nseeds: {+column_types: {note: integer}}");
-    shop.exits(1, "seed").has("invalid input syntax for type integer").has("column note");
+    shop.write("dbt_project.yml", "name: shop\nprofile: shop\nseeds: {+column_types: {note: uuid}}");
+    shop.exits(1, "seed").has("invalid input syntax for type uuid").has("column note");
     assert_eq!(shop.sql("select count(*) from analytics.s"), ["5"]);
 }
 

@@ -91,7 +91,7 @@ fn a_view_whose_own_rebuild_fails_still_answers() {
 fn another_role_s_view_is_not_ours_to_drop() {
     let shop = Shop::with(&[("models/m.sql", TABLE)]);
     shop.role("either");
-    shop.sql("grant select on app.feed to either");
+    shop.sql("grant select on app.feed to either; grant create on schema app to either");
     shop.aim(serde_json::json!({"role": "either"}));
     shop.dbt("run");
     shop.sql("create view app.report as select * from analytics.m");
