@@ -85,10 +85,7 @@ fn an_ephemeral_models_error_shows_on_the_nodes_that_it_holds_back() {
 #[test]
 fn broken_sql_is_named_with_its_file_and_line() {
     let shop = Project::with(&[
-        (
-            "models/column.sql",
-            "{{ config(materialized='table') }}\n-- nmae\nselect 1 as id,\n  r.nmae\nfrom range(1) r",
-        ),
+        ("models/column.sql", "{{ config(materialized='table') }}\n-- nmae\nselect 1 as id,\n  nmae\nfrom range(1)"),
         ("models/syntax.sql", "{% set unused = 1 %}\n\nselect 1 as id\nfrom from range(1)"),
         ("models/made_up.sql", "select\n{{ 'no' ~ 'such' }}(1)"),
     ]);
