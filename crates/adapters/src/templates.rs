@@ -44,6 +44,8 @@ pub enum Argument {
     Dict(Vec<(&'static str, Argument)>),
     /// The context's `model`.
     Model,
+    /// The context's `this`.
+    This,
 }
 
 impl Argument {

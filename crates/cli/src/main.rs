@@ -1,6 +1,7 @@
 //! The `dbt` binary: reads the request, runs the command, and turns its end into an exit code.
 
 mod args;
+mod catalog;
 mod commands;
 mod context;
 mod report;

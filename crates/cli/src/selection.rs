@@ -14,7 +14,7 @@ use crate::args::{Args, Command};
 use crate::workspace::Workspace;
 
 const MANIFEST: &str = "manifest.json";
-const SOURCES: &str = "sources.json";
+pub const SOURCES: &str = "sources.json";
 
 impl Workspace<'_> {
     /// The selected nodes, of the kinds that the command acts on. Under `retry`, those that failed before.
@@ -79,9 +79,11 @@ impl Workspace<'_> {
     }
 
     fn state_folder(&self, folder: &Path) -> Result<PathBuf, Diagnostic> {
-        let folder = self.project().root.join(folder);
+        let (written, folder) = (folder.display(), self.project().root.join(folder));
         if folder == self.target_path && self.saved.get().is_none() {
-            let message = "The state and target folders are the same, so this run overwrites the state that it reads";
+            let message = format!(
+                "The state and target directories are the same: '{written}'. This run overwrites the state that it reads"
+            );
             self.context.events.warn("WarnStateTargetEqual", message)?;
         }
         Ok(folder)

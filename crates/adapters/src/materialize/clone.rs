@@ -1,11 +1,12 @@
 //! The `clone` materialization: a node's relation becomes a copy, or else a view, of the one that an earlier run built.
 
-use siltstone_core::{Relation, RelationType};
+use siltstone_core::{Diagnostic, Relation, RelationType};
 
 use super::replace::{Making, replace};
 use super::{Action, Job, Outcome, view};
+use crate::dialect::unsupported;
 use crate::templates::Argument;
-use crate::{Response, Result};
+use crate::{Dialect, Response, Result};
 
 /// Clones `original`, which is where the earlier run has the node. A relation that exists is kept, short of a full refresh.
 pub fn materialize(job: &Job, original: Option<&Relation>) -> Result<Outcome> {
@@ -19,8 +20,12 @@ pub fn materialize(job: &Job, original: Option<&Relation>) -> Result<Outcome> {
         None => no_op(format!("No relation found in state manifest for {}", job.node.unique_id)),
         Some(_) if existed && !job.invocation.full_refresh => no_op(format!("Relation {name} already exists")),
         // A view of itself would take the place of the only copy of the rows.
-        Some(original) if is_same(job, original) => {
+        Some(original) if existed && is_same(job, original) => {
             no_op(format!("It is its own original, so skipping clone for relation: {name}"))
+        }
+        Some(original) if is_same(job, original) => {
+            Err(Diagnostic::runtime(format!("{name} does not exist, and cannot be a clone of itself"))
+                .hint("Give --state the artifacts of a run in another schema or database."))
         }
         Some(original) => clone(job, original, existed).inspect_err(|_| session.rollback()),
     }
@@ -49,8 +54,8 @@ fn clone(job: &Job, original: &Relation, existed: bool) -> Result<Outcome> {
 }
 
 /// `create_or_replace_clone`.
-pub fn statement(dialect: &dyn crate::Dialect, table: &Relation, original: &Relation) -> Result<String> {
-    dialect.clone_table(table, original).ok_or_else(|| crate::dialect::unsupported(dialect, "Cloning a table"))
+pub fn statement(dialect: &dyn Dialect, table: &Relation, original: &Relation) -> Result<String> {
+    dialect.clone_table(table, original).ok_or_else(|| unsupported(dialect, "Cloning a table"))
 }
 
 fn is_same(job: &Job, original: &Relation) -> bool {

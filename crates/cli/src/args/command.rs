@@ -18,6 +18,7 @@ pub enum Command {
     Test,
     Seed,
     Snapshot,
+    Clone,
     Retry,
     Compile,
     Show,
@@ -25,6 +26,8 @@ pub enum Command {
     Parse,
     RunOperation,
     Deps,
+    Freshness,
+    Generate,
     Debug,
     Clean,
     Init,
@@ -71,6 +74,21 @@ impl Command {
                 about: "Record what changed in the snapshots' sources",
                 flags: &[SELECTION, &[EMPTY]],
                 examples: &["snapshot -s customers_history"],
+            },
+            Self::Clone => Spec {
+                about: "Make the selected nodes copies or views of an earlier run's",
+                flags: &[SELECTION, KINDS, &[FULL_REFRESH]],
+                examples: &["clone -s config.materialized:incremental --state prod"],
+            },
+            Self::Freshness => Spec {
+                about: "Check how long ago each source was loaded",
+                flags: &[SELECTION, &[OUTPUT_FILE]],
+                examples: &["source freshness -s source:shop"],
+            },
+            Self::Generate => Spec {
+                about: "Compile the project and describe what the warehouse holds of it",
+                flags: &[SELECTION, &[COMPILE, EMPTY_CATALOG]],
+                examples: &["docs generate", "docs generate --no-compile"],
             },
             Self::Retry => Spec {
                 about: "Run again what failed or was skipped in the last run",
@@ -130,7 +148,11 @@ impl Command {
 
     /// The command that this one is typed under, as in `dbt docs generate`, and what that one is for.
     fn parent(self) -> Option<(&'static str, &'static str)> {
-        None
+        match self {
+            Self::Freshness => Some(("source", "Work with the project's sources")),
+            Self::Generate => Some(("docs", "Document the project")),
+            _ => None,
+        }
     }
 
     /// Whether it reads the project's flags and writes to its log.
@@ -140,12 +162,12 @@ impl Command {
 
     /// Whether it selects nodes whose file is blank.
     pub fn includes_blank_files(self) -> bool {
-        matches!(self, Self::List)
+        matches!(self, Self::List | Self::Generate)
     }
 
     pub fn can_be_retried(self) -> bool {
-        use Command::{Build, Compile, Run, RunOperation, Seed, Snapshot, Test};
-        matches!(self, Build | Run | Test | Seed | Snapshot | Compile | RunOperation)
+        use Command::{Build, Clone, Compile, Generate, Run, RunOperation, Seed, Snapshot, Test};
+        matches!(self, Build | Run | Test | Seed | Snapshot | Clone | Compile | Generate | RunOperation)
     }
 
     pub fn name(self) -> &'static str {
@@ -165,6 +187,7 @@ impl Command {
         let spec = self.spec();
         clap::Command::new(self.name())
             .visible_aliases((self == Self::List).then_some("ls"))
+            .aliases((self == Self::Freshness).then_some("snapshot-freshness"))
             .about(spec.about)
             .args(spec.flags.iter().copied().flatten().flat_map(Flag::arguments))
             .after_help(examples(spec.examples))

@@ -112,6 +112,12 @@ pub const LIST_OUTPUT: Flag = Flag::new(
 pub const OUTPUT_KEYS: Flag =
     Flag::new("output-keys", Words("KEY"), CommandLine, "With --output json, the fields to print: name config.tags");
 
+pub const OUTPUT_FILE: Flag =
+    Flag::new("output", Text("FILE"), CommandLine, "Write the results here [default: target/sources.json]").short("o");
+pub const COMPILE: Flag = Flag::new("compile", Switch(ON), CommandLine, "Do not compile the project first");
+pub const EMPTY_CATALOG: Flag =
+    Flag::new("empty-catalog", Switch(OFF), CommandLine, "Do not read the warehouse's catalog");
+
 pub const MACRO: Flag = Flag::new("macro", Positional, CommandLine, "The macro to call, as name or package.name");
 pub const MACRO_ARGS: Flag = Flag::new("args", Mapping, CommandLine, "The macro's arguments, such as '{days: 7}'");
 pub const SQL: Flag = Flag::new("sql", Text("SQL"), CommandLine, "Run this SQL instead of a macro");

@@ -71,6 +71,8 @@ pub struct Args {
     pub limit: i64,
     pub output: Option<String>,
     pub output_keys: Vec<String>,
+    pub compile: bool,
+    pub empty_catalog: bool,
 
     #[serde(rename = "macro")]
     pub macro_name: Option<String>,

@@ -2,9 +2,12 @@
 
 mod build;
 mod clean;
+mod clone;
 mod compile;
 mod debug;
 mod deps;
+mod freshness;
+mod generate;
 mod init;
 mod list;
 mod retry;
@@ -44,6 +47,9 @@ fn dispatch(context: &Context) -> Ending {
         Command::Test => build::run(context, &[Test, UnitTest]),
         Command::Seed => build::run(context, &[Seed]),
         Command::Snapshot => build::run(context, &[Snapshot]),
+        Command::Clone => clone::run(context),
+        Command::Freshness => freshness::run(context),
+        Command::Generate => generate::run(context),
         Command::Retry => retry::run(context),
         Command::Compile => compile::run(context),
         Command::Show => show::run(context),

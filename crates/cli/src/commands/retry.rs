@@ -34,6 +34,8 @@ pub fn run(context: &Context) -> Ending {
             .hint("Pass the same --vars again.")
             .into());
     }
+    let batches = earlier.results.iter().filter_map(|it| Some((it.unique_id.clone(), it.batch_results.clone()?)));
+    again.invocation.retried_batches = batches.collect();
     again.retrying = Some(earlier);
     super::dispatch(&again)
 }

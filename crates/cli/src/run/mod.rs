@@ -24,6 +24,7 @@ use self::hooks::Moment;
 use self::interrupt::Watch;
 use self::worker::Worker;
 use crate::Exit;
+use crate::args::Command;
 use crate::report::nodes::NodeLines;
 use crate::report::{github, junit, summary};
 use crate::workspace::Workspace;
@@ -68,7 +69,9 @@ impl<'a> Run<'a> {
             invocation: &context.invocation,
             events: context.events.clone(),
             selected: selected.iter().map(|node| node.unique_id.clone()).collect(),
-            deferred: context.args.defer.then(|| workspace.deferred_manifest()).transpose()?,
+            deferred: (context.args.defer || context.command() == Command::Clone)
+                .then(|| workspace.deferred_manifest())
+                .transpose()?,
         });
         let session = workspace.warehouse.session();
         session.set_events(context.events.clone());
@@ -175,7 +178,8 @@ impl<'a> Run<'a> {
         }
         github::annotate_nodes(&context.reporter, &workspace.projects, &self.finished);
         manifest?;
-        if context.args.write_json {
+        // Freshness has an artifact of its own, and leaves the last build's for `retry`.
+        if context.args.write_json && context.command() != Command::Freshness {
             let results = self.finished.iter().map(|it| &it.result).collect_vec();
             run_results::write(&workspace.target_path, &context.invocation, &results, elapsed.as_secs_f64())?;
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use siltstone_adapters::materialize::{Action, TestResult, TestStatus};
+use siltstone_adapters::materialize::{Action, TestResult, TestStatus, microbatch};
 use siltstone_adapters::{Outcome, Session};
 use siltstone_core::event::EventSink;
 use siltstone_core::run_results::{RunResult, Status};
@@ -38,10 +38,43 @@ impl Worker<'_> {
             }
             _ => {}
         }
+        if self.node.is_microbatch() {
+            let templates = self.renderer.node(self.node, self.session)?;
+            if microbatch::is_batched(self.node, &templates, &self.workspace.context.invocation) {
+                return self.build_batches(&templates, finished);
+            }
+        }
         let (templates, sql) = self.compile(finished)?;
         let outcome = finished.timed("execute", || templates.materialize(&sql))?;
         finished.run_path = Some(self.path_below("run"));
         self.record(&outcome, finished);
+        Ok(())
+    }
+
+    /// A microbatch model is compiled once for each batch, and never without one.
+    fn build_batches(&self, templates: &NodeRenderer, finished: &mut Finished) -> Result<(), Diagnostic> {
+        if templates.has_own_materialization() {
+            return Err(Diagnostic::compilation(
+                "Microbatch is not supported with a project's own incremental materialization",
+            )
+            .hint("Give that materialization another name, or this model another strategy."));
+        }
+        let outcome = finished.timed("execute", || templates.materialize(""))?;
+        self.record(&outcome, finished);
+        let Action::Batched(batched) = outcome.action else { return Ok(()) };
+        finished.run_path = Some(self.path_below("run"));
+        batched.sql.as_ref().map_or(Ok(()), |sql| self.keep_compiled(sql, finished))?;
+        finished.result.message = Some("SUCCESS".to_owned());
+        if let Some(error) = batched.error.clone() {
+            finished.fail(self.locate(error, finished));
+        }
+        let result = &mut finished.result;
+        result.status = batched.status();
+        if let (Status::PartialSuccess, Some(message)) = (result.status, &mut result.message) {
+            let total = batched.loaded + batched.results.failed.len();
+            message.insert_str(0, &format!("PARTIAL SUCCESS ({}/{total})\n  ", batched.loaded));
+        }
+        result.batch_results = Some(batched.results);
         Ok(())
     }
 

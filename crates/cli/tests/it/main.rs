@@ -2,16 +2,21 @@
 
 mod support;
 
+mod catalog;
+mod cloning;
 mod commands;
 mod compiling;
 mod extending;
 mod flags;
 mod macros;
+mod microbatch;
 mod packages;
 mod reports;
 mod running;
 mod seed_files;
 mod selection;
+mod snapshots;
+mod sources;
 mod state;
 mod template_objects;
 #[cfg(feature = "server-tests")]

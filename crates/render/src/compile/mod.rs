@@ -2,11 +2,13 @@
 
 mod comment;
 mod ctes;
+mod freshness;
 mod node;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+pub use freshness::Freshness;
 pub use node::NodeRenderer;
 use siltstone_adapters::session::QueryComment;
 use siltstone_adapters::{Session, Warehouse};

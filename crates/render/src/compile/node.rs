@@ -14,7 +14,7 @@ use crate::jinja::{self, Value};
 /// Compiles and builds one node. It is how a built-in materialization reaches the project's Jinja.
 #[derive(Debug)]
 pub struct NodeRenderer {
-    scope: Arc<Scope>,
+    pub(super) scope: Arc<Scope>,
 }
 
 impl NodeRenderer {
@@ -57,12 +57,28 @@ impl NodeRenderer {
     }
 
     pub(crate) fn run_built_in(&self, name: &str, sql: &str) -> Result<Outcome, Diagnostic> {
+        self.run_job(sql, |job| match materialize::find(job.session.warehouse(), name) {
+            Some(other) if name != job.node.materialized() => other(job),
+            _ => materialize(job),
+        })
+    }
+
+    /// Makes the node's relation a clone of the one in the deferred manifest.
+    pub fn clone_deferred(&self) -> Result<Outcome, Diagnostic> {
+        match self.scope.library.materialization("clone") {
+            Some(own) => self.run_own(own),
+            None => self.run_job("", |job| materialize::clone::materialize(job, self.scope.deferred().as_ref())),
+        }
+    }
+
+    fn run_job(
+        &self,
+        sql: &str,
+        work: impl FnOnce(&Job) -> Result<Outcome, Diagnostic>,
+    ) -> Result<Outcome, Diagnostic> {
         let (node, running) = (&self.scope.node, self.scope.second());
         let job = Job::new(node, sql, &running.session, self, &self.scope.library.base.invocation);
-        let outcome = match materialize::find(running.session.warehouse(), name) {
-            Some(other) if name != node.materialized() => other(&job),
-            _ => materialize(&job),
-        };
+        let outcome = work(&job);
         let script = job.script();
         let saved = if script.is_empty() { Ok(()) } else { running.run.write("run", node, None, &script) };
         outcome.and_then(|outcome| saved.map(|()| outcome))
@@ -88,7 +104,7 @@ impl NodeRenderer {
         ctes::compile(&self.scope.fresh(node, rendering.cloned()))
     }
 
-    fn call_macro(&self, name: &str, arguments: Vec<Argument>) -> Result<Value, Diagnostic> {
+    pub(super) fn call_macro(&self, name: &str, arguments: Vec<Argument>) -> Result<Value, Diagnostic> {
         let (library, package) = (&self.scope.library, &self.scope.package);
         let definition = match name.split_once('.') {
             Some((namespace, name)) => library.find_in(package, Some(namespace), name),
@@ -107,6 +123,7 @@ impl NodeRenderer {
             Argument::Relation(name, kind) => RelationValue::new(warehouse, name, Some(kind)).into(),
             Argument::Columns(columns) => columns_value(warehouse, &columns),
             Argument::Dict(entries) => jinja::dict(entries.into_iter().map(|(key, entry)| (key, self.argument(entry)))),
+            Argument::This => self.scope.globals().get_attr("this").unwrap_or_default(),
             Argument::Model => self.scope.globals().get_attr("model").unwrap_or_default(),
         }
     }

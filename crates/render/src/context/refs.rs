@@ -88,8 +88,12 @@ impl Scope {
     }
 
     pub(super) fn defer_relation(&self) -> Value {
-        let deferred = self.running().and_then(|running| deferred(running, &self.node));
-        deferred.map(|name| self.relation(&name)).into()
+        self.deferred().map(|name| self.relation(&name)).into()
+    }
+
+    /// Where the deferred manifest has this node.
+    pub fn deferred(&self) -> Option<Relation> {
+        deferred(self.running()?, &self.node)
     }
 
     /// The node's own relation, which is also what the first pass gives for any other node's.
