@@ -39,6 +39,8 @@ pub fn replace(job: &Job, kind: RelationType, making: Making, make: Make) -> Res
     };
 
     match session.relation(target)? {
+        // `target/run` shows a new view under its scratch name, as dbt's does. The rename is part of the same commit.
+        None if can_roll_back && kind == RelationType::View => beside(None, making),
         None if can_roll_back || in_one_step || kind != RelationType::Table => make(target, Create::New),
         Some(old) if old.kind == kind && in_one_step && can_replace(job, kind)? => {
             match around_dependents(job, &old, || make(target, Create::OrReplace)) {

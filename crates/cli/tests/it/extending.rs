@@ -38,7 +38,7 @@ fn the_end_of_a_run_sees_its_results_and_what_earlier_hooks_kept_in_the_graph() 
             "{% macro report() %}{% if execute %}
                {% for result in results | sort(attribute='node.name') %}
                  {% set took = result.timing[-1].completed_at - result.timing[0].started_at %}
-                 {{ print([result.node.name, result.status, took.days, result.to_dict().node.config.materialized]) }}
+                 {{ print([result.node.name, result.status, took.days, result.timing[0].to_dict().name, result.to_dict().node.config.materialized]) }}
                {% endfor %}
                {{ print([schemas, database_schemas, graph.kept, selected_resources | sort]) }}
              {% endif %}{% endmacro %}",
@@ -48,7 +48,7 @@ fn the_end_of_a_run_sees_its_results_and_what_earlier_hooks_kept_in_the_graph() 
     ]);
     project
         .exits(1, "run")
-        .has("['bad', 'error', 0, 'view']\n['good', 'success', 0, 'view']")
+        .has("['bad', 'error', 0, 'compile', 'view']\n['good', 'success', 0, 'compile', 'view']")
         .has("[['analytics'], [('wh', 'analytics')], ['good'], ['model.shop.bad', 'model.shop.good']]");
 }
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use siltstone_adapters::templates::Rendering;
 use siltstone_core::node::NodeKind;
-use siltstone_core::run_results::{RunResult, Status};
+use siltstone_core::run_results::{RunResult, Status, Timing};
 use siltstone_core::{Json, JsonMap, Manifest, Node, artifact};
 
 use super::Scope;
@@ -102,14 +103,10 @@ pub(crate) fn run_end_names(manifest: &Manifest, results: &[RunResult]) -> [(&'s
 fn result_value(result: &RunResult, node: &Arc<Node>) -> Value {
     let compiled = result.compiled_code.as_deref().map(|sql| compiled_fields(sql.into())).unwrap_or_default();
     let node = node_dict(node, [compiled, vec![("identifier", node.relation.name().into())]].concat(), |_| {});
-    let fields = |node: Value, moment: fn(chrono::DateTime<chrono::Utc>) -> Value| {
-        let timing = result.timing.iter().map(|step| {
-            let [start, end] = [step.started_at, step.completed_at].map(|at| Value::from(at.map(moment)));
-            jinja::dict([("name", step.name.as_str().into()), ("started_at", start), ("completed_at", end)])
-        });
+    let fields = |node: Value, step: fn(&Timing) -> Value| {
         jinja::dict([
             ("status", result.status.to_string().into()),
-            ("timing", jinja::list(timing)),
+            ("timing", jinja::list(result.timing.iter().map(step))),
             ("thread_id", result.thread_id.as_str().into()),
             ("execution_time", result.execution_time.into()),
             ("adapter_response", json_dict(&result.adapter_response)),
@@ -119,7 +116,18 @@ fn result_value(result: &RunResult, node: &Arc<Node>) -> Value {
             ("node", node),
         ])
     };
-    Record::of(fields(Record::of(node.clone()).into(), |at| jinja::datetime(at.naive_utc())))
-        .with_dict(fields(node, |at| artifact::timestamp(at).into()))
-        .into()
+    Record::of(fields(Record::of(node.clone()).into(), timing_record)).with_dict(fields(node, timing_dict)).into()
+}
+
+fn timing_record(step: &Timing) -> Value {
+    Record::of(timing_fields(step, |at| jinja::datetime(at.naive_utc()))).with_dict(timing_dict(step)).into()
+}
+
+fn timing_dict(step: &Timing) -> Value {
+    timing_fields(step, |at| artifact::timestamp(at).into())
+}
+
+fn timing_fields(step: &Timing, moment: fn(DateTime<Utc>) -> Value) -> Value {
+    let [start, end] = [step.started_at, step.completed_at].map(|at| Value::from(at.map(moment)));
+    jinja::dict([("name", step.name.as_str().into()), ("started_at", start), ("completed_at", end)])
 }

@@ -25,7 +25,10 @@ impl ConfigValue {
                     key => key.to_owned(),
                 };
                 if call.insert(key.clone(), jinja::to_json(&value)?).is_some() {
-                    return Err(fail(format!("Invalid config, has conflicting keys for '{key}'")));
+                    return Err(fail(format!(
+                        "Invalid config, has conflicting keys '{}' and '{key}'",
+                        key.replace('-', "_")
+                    )));
                 }
             }
             self.0.record(|seen| seen.configs.push(call));
