@@ -40,7 +40,7 @@ fn fragment_of(reader: &Scope, cte: &Cte) -> Result<Arc<Fragment>, Diagnostic> {
         let sql = overrides.inputs.get(id).cloned().ok_or_else(|| {
             Diagnostic::compilation(format!("The model reads '{}', for which no input was given", cte.node.name))
                 .hint("List it under `given:`. With `rows: []` it is empty.")
-        })?;
+        })??;
         return Ok(Arc::new(Fragment { sql, reads: Vec::new() }));
     }
     let rendered = &reader.second().run.ephemerals;

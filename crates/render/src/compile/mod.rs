@@ -4,6 +4,7 @@ mod comment;
 mod ctes;
 mod freshness;
 mod node;
+mod unit_test;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -19,7 +20,6 @@ use siltstone_core::project::Projects;
 use siltstone_core::run_results::RunResult;
 use siltstone_core::{Diagnostic, Events, Invocation, JsonMap, Manifest, Node, NodeId};
 
-pub use crate::context::Overrides;
 use crate::context::{self, Base, Definition, Library, Pass, RunState, Running, Scope, Subject};
 use crate::jinja;
 

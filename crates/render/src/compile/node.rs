@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use siltstone_adapters::templates::{Argument, Rendering};
 use siltstone_adapters::{Job, Outcome, Templates, materialize};
-use siltstone_core::node::Language;
+use siltstone_core::node::{Language, NodeKind};
 use siltstone_core::{Diagnostic, Json, ResourceType};
 
-use super::{Overrides, ctes, returned_text};
+use super::unit_test::Trial;
+use super::{ctes, returned_text};
 use crate::context::{self, Definition, RelationValue, Scope, columns_value};
 use crate::jinja::{self, Value};
 
@@ -22,15 +23,9 @@ impl NodeRenderer {
         Self { scope: scope.clone() }
     }
 
-    /// The same node, seeing `overrides` in place of its parents, macros and variables.
-    #[must_use]
-    pub fn with_overrides(&self, overrides: Overrides) -> Self {
-        Self { scope: self.scope.overridden(overrides) }
-    }
-
     /// The node's SQL, with the ephemeral models that it reads.
     pub fn compile(&self) -> Result<String, Diagnostic> {
-        self.compile_as(None)
+        self.trial().map_or_else(|| self.compile_as(None), |trial| trial.compile())
     }
 
     /// Renders other text in the node's context, such as a source's `loaded_at_query`.
@@ -40,6 +35,9 @@ impl NodeRenderer {
 
     /// Builds the node from its compiled SQL, or runs the test. What was sent is saved under `target/run`.
     pub fn materialize(&self, sql: &str) -> Result<Outcome, Diagnostic> {
+        if let Some(trial) = self.trial() {
+            return trial.run(sql);
+        }
         let name = self.scope.node.materialized();
         if self.scope.node.resource_type() != ResourceType::Seed {
             self.scope.assign("sql", sql);
@@ -82,6 +80,11 @@ impl NodeRenderer {
         let script = job.script();
         let saved = if script.is_empty() { Ok(()) } else { running.run.write("run", node, None, &script) };
         outcome.and_then(|outcome| saved.map(|()| outcome))
+    }
+
+    fn trial(&self) -> Option<Trial<'_>> {
+        let NodeKind::UnitTest(test) = &self.scope.node.kind else { return None };
+        Some(Trial { scope: &self.scope, test })
     }
 
     fn run_own(&self, materialization: &Definition) -> Result<Outcome, Diagnostic> {

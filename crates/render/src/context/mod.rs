@@ -28,7 +28,7 @@ pub use first_pass::{Component, Seen};
 pub(crate) use library::Definition;
 pub use library::Library;
 pub(crate) use nodes::{model_for, node_record, run_end_names};
-pub(crate) use objects::{RelationValue, columns_value};
+pub(crate) use objects::{RelationValue, align, columns_value};
 pub use run::Overrides;
 pub(crate) use run::{Cte, Fragment, RunState};
 pub(crate) use scope::{Pass, Running, Scope, Subject};

@@ -118,7 +118,8 @@ impl Scope {
         };
         let parent = self.resolve(running, Target::Ref(&wanted))?;
         match running.subject {
-            Subject::Node if !self.node.depends_on.nodes.contains(&parent.unique_id) => {
+            // A unit test's overrides may lead to other parents than the first pass saw.
+            Subject::Node if running.overrides.is_none() && !self.node.depends_on.nodes.contains(&parent.unique_id) => {
                 return Err(raise(unseen(&self.node, &wanted)));
             }
             Subject::Macro if parent.is_ephemeral() => {
@@ -180,7 +181,7 @@ impl Scope {
     }
 
     /// Where to read a parent. Under `--defer` that is the other environment, if this one does not have it.
-    fn place_of(&self, running: &Running, parent: &Node) -> std::result::Result<Relation, Diagnostic> {
+    pub(crate) fn place_of(&self, running: &Running, parent: &Node) -> std::result::Result<Relation, Diagnostic> {
         let is_favoured =
             || self.library.base.invocation.favor_state && !running.run.selected.contains(&parent.unique_id);
         Ok(match deferred(running, parent) {

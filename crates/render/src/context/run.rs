@@ -15,7 +15,8 @@ use crate::jinja::{self, Value};
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
     /// The query that stands in for each node that is read. The rendered node's own is its `this`.
-    pub inputs: std::collections::HashMap<NodeId, String>,
+    /// As in dbt, a fault in one is reported only if the model reads it.
+    pub inputs: HashMap<NodeId, Result<String, Diagnostic>>,
     /// The result of a macro, by its name or by `package.name`.
     pub macros: JsonMap,
     pub vars: JsonMap,

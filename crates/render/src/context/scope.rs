@@ -242,7 +242,7 @@ impl Scope {
         }
     }
 
-    fn file(&self) -> std::path::PathBuf {
+    pub fn file(&self) -> std::path::PathBuf {
         self.library.projects.file_of(&self.node.package_name, &self.node.original_file_path)
     }
 }
@@ -278,7 +278,11 @@ impl Object for Scope {
         {
             return Some(Value::from_object(Namespace { scope: self.clone(), macros: macros.clone() }));
         }
-        found.map(|found| Bound::value(self, found)).or_else(|| self.member(name))
+        found.map(|found| Bound::value(self, found)).or_else(|| {
+            // A unit test's `macros` may also fix one of dbt's own values, such as `invocation_id`.
+            let fixed = self.overrides().and_then(|overrides| overrides.macros.get(name));
+            self.member(name).map(|member| fixed.map_or(member, jinja::from_json))
+        })
     }
 
     fn is_true(self: &Arc<Self>) -> bool {

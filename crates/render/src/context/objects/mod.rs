@@ -9,6 +9,8 @@ mod sequence;
 mod table;
 mod table_text;
 
+pub(crate) use table_text::align;
+
 use std::sync::Arc;
 
 pub(super) use adapter::{Adapter, kind_of};

@@ -54,7 +54,8 @@ fn grid(table: &TableValue, args: &Args) -> String {
     align(header, body, |column| column < columns && table.type_name(column) != "Text")
 }
 
-fn align(header: Vec<String>, body: Vec<Vec<String>>, is_right: impl Fn(usize) -> bool) -> String {
+/// Rows of text as a table, with a rule under its header.
+pub fn align(header: Vec<String>, body: Vec<Vec<String>>, is_right: impl Fn(usize) -> bool) -> String {
     let width = |at: usize| body.iter().chain([&header]).map(|row| row[at].chars().count()).max().unwrap_or(0);
     let widths = (0..header.len()).map(width).collect_vec();
     let rule = widths.iter().map(|width| "-".repeat(*width)).collect_vec();
