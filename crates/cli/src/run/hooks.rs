@@ -17,6 +17,14 @@ pub enum Moment {
 }
 
 impl Run<'_> {
+    /// Whether a hook failed before it had any SQL to run. As in dbt, that aborts the command.
+    pub(super) fn has_broken_hook(&self) -> bool {
+        let is_hook = |it: &&Finished| matches!(it.node.kind, NodeKind::Operation { .. });
+        let mut hooks =
+            self.finished.iter().filter(is_hook).filter(|it| it.node.tags.iter().any(|tag| tag.starts_with("on-run-")));
+        hooks.any(|it| it.error.is_some() && it.result.compiled != Some(true))
+    }
+
     /// Runs the packages' hooks, then the project's own, until one fails. Tells whether all of them passed.
     pub(super) fn hooks(&mut self, moment: Moment) -> Result<bool, Diagnostic> {
         let (manifest, reporter) = (&self.workspace.manifest, &self.workspace.context.reporter);

@@ -116,7 +116,7 @@ impl<'a> Run<'a> {
     pub fn execute_with_hooks(&mut self, plan: Plan, work: Work) -> Result<(), Diagnostic> {
         let may_go_on =
             self.hooks(Moment::Start)? || !self.workspace.project().flag("skip_nodes_if_on_run_start_fails");
-        if may_go_on {
+        if may_go_on && !self.has_broken_hook() {
             self.execute(plan, Manner::Reported, work)?;
         } else {
             let mut lines = self.lines(self.listed().count());
@@ -124,7 +124,7 @@ impl<'a> Run<'a> {
             skipped.iter().for_each(|skipped| lines.finished(skipped));
             self.finished.extend(skipped);
         }
-        if !interrupt::has_happened() {
+        if !interrupt::has_happened() && !self.has_broken_hook() {
             self.hooks(Moment::End)?;
         }
         Ok(())
@@ -191,7 +191,7 @@ impl<'a> Run<'a> {
             status => status.is_failure(),
         };
         Ok(match self.finished.iter().any(has_failed) {
-            _ if interrupt::has_happened() => Exit::Aborted,
+            _ if interrupt::has_happened() || self.has_broken_hook() => Exit::Aborted,
             true => Exit::Failure,
             false => Exit::Success,
         })

@@ -30,6 +30,7 @@ impl Worker<'_> {
             _ if self.node.is_ephemeral() => return self.compile(finished).map(drop),
             ResourceType::Exposure | ResourceType::SavedQuery => {
                 finished.result.status = Status::NoOp;
+                finished.result.failures = Some(0);
                 finished.result.message = Some("NO-OP".to_owned());
                 return Ok(());
             }
@@ -92,9 +93,13 @@ impl Worker<'_> {
 
     /// Renders and runs an `on-run-start` or `on-run-end` hook.
     pub fn run_hook(&self, results: Option<&[RunResult]>, finished: &mut Finished) -> Result<(), Diagnostic> {
-        let sql = finished.timed("execute", || self.renderer.run_hook(self.node, self.session, results))?;
+        let sql = finished.timed("compile", || self.renderer.compile_hook(self.node, self.session, results))?;
+        self.keep_compiled(&sql, finished)?;
+        if !sql.trim().is_empty() {
+            finished.timed("execute", || self.session.execute_user(&sql))?;
+        }
         finished.result.message = Some(format!("{} passed", hook_name(self.node)));
-        self.keep_compiled(&sql, finished)
+        Ok(())
     }
 
     /// Points a warehouse's error at the line of the node's file, or else of its compiled SQL.

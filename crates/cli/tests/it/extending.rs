@@ -52,6 +52,18 @@ fn the_end_of_a_run_sees_its_results_and_what_earlier_hooks_kept_in_the_graph() 
         .has("[['analytics'], [('wh', 'analytics')], ['good'], ['model.shop.bad', 'model.shop.good']]");
 }
 
+#[test]
+fn a_hook_whose_sql_fails_fails_the_run_and_one_that_cannot_be_rendered_aborts_it() {
+    let project = Project::with(&[("models/m.sql", "select 1 as id")]);
+    let start_with =
+        |hook: &str| project.write("dbt_project.yml", format!("name: shop\nprofile: shop\non-run-start: {hook:?}"));
+    start_with("select nothing");
+    project.exits(1, "run").has("nothing");
+    start_with("{% do run_query('select nothing') %}");
+    project.exits(2, "run").has("nothing");
+    assert_eq!(project.statuses(), ["m skipped", "shop-on-run-start-0 error"]);
+}
+
 /// An incremental materialization as packages write them, from dbt's own building blocks.
 const LEDGER: &str = "
 {% materialization ledger, default %}

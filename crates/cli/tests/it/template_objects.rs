@@ -74,6 +74,8 @@ fn a_querys_result_is_a_table_of_python_values() {
         &[
             ("[t | length, t.column_names, t[0][1], t.rows[-1]['id'], t[0].name]", "[2, ('id', 'name', 'price', 'day'), 'b', 1, 'b']"),
             ("[t.columns[0].values(), t.columns['name'].values(), t.columns[1].name]", "[(2, 1), ('b', None), 'name']"),
+            ("t[0].price is number and t[0].price.normalize is defined and t[0].id.normalize is undefined", "True"),
+            ("t[0].price.normalize().as_tuple() | list", "[0, (1, 5), -1]"),
             ("t.columns.price | sum", "3.75"),
             ("t[0].day.strftime('%d %b')", "14 Mar"),
             ("t.select(['id', 'name']).order_by('id').rename({'id': 'n'})[0].dict()", "{'n': 1, 'name': None}"),
@@ -97,6 +99,7 @@ fn the_graph_the_project_and_the_flags_can_be_read_and_kept_in() {
     let project = Project::with(&[
         ("dbt_project.yml", "name: shop\nversion: '2.1.0'\nprofile: shop\nvars: {size: 3}"),
         ("models/a.sql", "{{ config(tags='daily', invented=[1]) }} select * from {{ source('app', 'users') }}"),
+        ("models/a.yml", "models:\n  - name: a\n    description: >\n      It ends the file.\n"),
         ("models/sources.yml", "sources: [{name: app, tables: [{name: users, identifier: people}]}]"),
         (
             "macros/keep.sql",
@@ -108,6 +111,7 @@ fn the_graph_the_project_and_the_flags_can_be_read_and_kept_in() {
         "{% set a = graph.nodes['model.shop.a'] %}{% do keep() %}",
         &[
             ("[a.tags, a.config.invented, a.depends_on.nodes]", "[['daily'], [1], ['source.shop.app.users']]"),
+            ("[a.description]", "['It ends the file.']"),
             ("graph.sources.values() | map(attribute='identifier') | list", "['people']"),
             ("[target.kept, graph.x, target.type, target.threads]", "[1, [2], 'duckdb', 4]"),
             (

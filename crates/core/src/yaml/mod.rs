@@ -40,7 +40,8 @@ impl YamlFile {
     pub fn read(root: &Path, path: impl Into<PathBuf>) -> Result<Self, Diagnostic> {
         let path = path.into();
         let text = files::read_text(&root.join(&path)).map_err(|error| error.in_file(&path))?;
-        let entries = match parse(&text).map_err(|error| error.in_file(&path))? {
+        // dbt trims the file, so a block of text that ends it has no final line break.
+        let entries = match parse(text.trim_end()).map_err(|error| error.in_file(&path))? {
             Json::Object(entries) => entries,
             Json::Null => JsonMap::new(),
             other => {

@@ -67,8 +67,8 @@ impl Renderer {
         self.run.path(folder, node)
     }
 
-    /// Renders and runs an `on-run-start` hook or, given the `results`, an `on-run-end` hook. Gives its SQL.
-    pub fn run_hook(
+    /// The SQL of an `on-run-start` hook or, given the `results`, of an `on-run-end` hook.
+    pub fn compile_hook(
         &self,
         hook: &Arc<Node>,
         session: &Session,
@@ -82,11 +82,7 @@ impl Renderer {
         }
         let rendered = ctes::compile(&scope)?;
         // `after_commit()` and its kin give a hook as JSON.
-        let sql = serde_json::from_str::<Hook>(&rendered).map_or(rendered, |hook| hook.sql);
-        if !sql.trim().is_empty() {
-            session.execute_user(&sql).map_err(|error| error.about(hook.subject()))?;
-        }
-        Ok(sql)
+        Ok(serde_json::from_str::<Hook>(&rendered).map_or(rendered, |hook| hook.sql))
     }
 
     /// The id of the macro that `run-operation` means by `name` or `package.name`.

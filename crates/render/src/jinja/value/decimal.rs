@@ -8,13 +8,15 @@ use std::sync::Arc;
 use bigdecimal::{BigDecimal, FromPrimitive, RoundingMode, ToPrimitive, Zero};
 
 use super::{Number, Operator, division_by_zero};
-use crate::jinja::{Object, ObjectRepr, Result, State, Value, fail, unknown_method};
+use crate::jinja::{Object, ObjectRepr, Result, State, Value, fail, method, tuple, unknown_method};
 
 /// The significant digits that Python keeps in a result.
 const PRECISION: NonZero<u64> = NonZero::new(28).unwrap();
 
 /// The largest exponent either way. It holds every float, and keeps sums of numbers far apart small.
 const EXPONENT: i64 = 1_000;
+
+const METHODS: [&str; 5] = ["as_tuple", "is_zero", "normalize", "to_integral", "to_integral_value"];
 
 /// The decimal that `digits` spells, with its trailing zeros, or `None` if it is no finite number.
 pub fn decimal(digits: &str) -> Option<Value> {
@@ -90,6 +92,12 @@ impl Object for Decimal {
         ObjectRepr::Plain
     }
 
+    // Packages tell a decimal from other numbers by whether `normalize` is defined.
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let name = key.as_str().filter(|name| METHODS.contains(name))?;
+        Some(method(Value::from_dyn_object(self.clone()), name))
+    }
+
     fn is_true(self: &Arc<Self>) -> bool {
         !self.0.is_zero()
     }
@@ -98,6 +106,11 @@ impl Object for Decimal {
         match name {
             "normalize" => Ok(Value::from_object(Self(self.0.normalized()))),
             "to_integral_value" | "to_integral" => Ok(self.round(0)),
+            "as_tuple" => {
+                let (number, places) = self.0.as_bigint_and_exponent();
+                let digits = number.magnitude().to_radix_be(10);
+                Ok(tuple([Value::from(u8::from(self.0 < BigDecimal::zero())), tuple(digits), (-places).into()]))
+            }
             "is_zero" => Ok(self.0.is_zero().into()),
             _ => Err(unknown_method()),
         }
