@@ -34,6 +34,7 @@ macro_rules! suite {
                 a_key_replaces_rows
                 delete_insert_replaces_a_partition
                 a_key_can_be_an_expression
+                a_predicate_can_compare_the_table_with_the_batch
                 merge_updates_only_the_chosen_columns
                 an_or_stays_inside_its_predicate
                 a_full_refresh_rebuilds_unless_the_model_forbids_it

@@ -1,11 +1,12 @@
 //! Opening a DuckDB database, and talking to it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
 use siltstone_adapters::connection::{Canceller, Dependent, Rows};
-use siltstone_adapters::{Column, Connection, Dialect, Error, Listed, Response, Table, Value, names};
+use siltstone_adapters::{Column, Connection, Dialect, Error, Listed, Response, Table, Value, names, split};
 use siltstone_core::relation::Quoting;
 use siltstone_core::{Relation, RelationType, secret};
 
@@ -59,15 +60,21 @@ fn unopened(what: &str, error: &duckdb::Error) -> Error {
 
 /// Tries again after an I/O error, with a pause that doubles.
 fn retrying<T>(attempts: u32, attempt: impl Fn() -> duckdb::Result<T>) -> duckdb::Result<T> {
+    let is_a =
+        |result: &duckdb::Result<T>, kind| result.as_ref().is_err_and(|error| error.to_string().starts_with(kind));
+    let mut result = attempt();
     for failures in 1..attempts {
+        if !is_a(&result, "IO Error") {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(500 << failures.min(6)));
         match attempt() {
-            Err(error) if error.to_string().starts_with("IO Error") => {
-                std::thread::sleep(Duration::from_millis(500 << failures.min(6)));
-            }
-            result => return result,
+            // The first error ended the transaction, and is the one to report.
+            again if is_a(&again, "TransactionContext Error") => break,
+            again => result = again,
         }
     }
-    attempt()
+    result
 }
 
 /// One connection to the open database.
@@ -81,6 +88,11 @@ impl DuckConnection {
         let inner = database.try_clone().map_err(|error| unopened(&profile.path, &error))?;
         set_up(&inner, &profile.connection_setup)?;
         Ok(Self { inner, query_attempts: profile.retries.query_attempts.unwrap_or(1) })
+    }
+
+    /// A script is never tried again, as its first statements may have taken effect.
+    fn attempts(&self, sql: &str) -> u32 {
+        if self.query_attempts > 1 && split::statements(sql).len() == 1 { self.query_attempts } else { 1 }
     }
 
     /// The rows of one of our own queries, as text.
@@ -116,22 +128,24 @@ impl DuckConnection {
 
 impl Connection for DuckConnection {
     fn execute(&mut self, sql: &str) -> Result<Response, Error> {
+        let sql = &*readable(sql);
         // Only a prepared statement tells how many rows it changed, but it costs a second round of planning.
         let run = || match changes_rows(sql) {
             true => self.inner.execute(sql, []).map(|rows| Some(rows as u64)),
             false => self.inner.execute_batch(sql).map(|()| None),
         };
-        let rows_affected = retrying(self.query_attempts, run).map_err(refused)?;
+        let rows_affected = retrying(self.attempts(sql), run).map_err(refused)?;
         Ok(Response { rows_affected, ..Response::new("OK") })
     }
 
     fn query(&mut self, sql: &str, limit: Option<usize>) -> Result<(Response, Table), Error> {
+        let sql = &*readable(sql);
         let run = || match self.inner.prepare(sql) {
             // That is how the driver reports text with no statement in it, such as a comment.
             Err(duckdb::Error::DuckDBFailure(_, None)) => Ok(Table::default()),
             statement => values::read(&mut statement?, limit.unwrap_or(usize::MAX)),
         };
-        Ok((Response::new("OK"), retrying(self.query_attempts, run).map_err(refused)?))
+        Ok((Response::new("OK"), retrying(self.attempts(sql), run).map_err(refused)?))
     }
 
     fn schemas(&mut self, database: Option<&str>) -> Result<Vec<String>, Error> {
@@ -154,8 +168,17 @@ impl Connection for DuckConnection {
 
     fn columns(&mut self, relation: &Relation) -> Result<Vec<Column>, Error> {
         // Describing what does not exist would abort the transaction.
-        let exists = self.relations(relation)?.iter().any(|listed| listed.name.eq_ignore_ascii_case(relation.name()));
-        if exists { self.columns_of_existing(relation) } else { Ok(Vec::new()) }
+        let is_it = |listed: &Listed| listed.name.eq_ignore_ascii_case(relation.name());
+        if self.relations(relation)?.iter().any(is_it) {
+            return self.columns_of_existing(relation);
+        }
+        // It can still be a system view or a file, which another connection can try with no harm done.
+        let mut other = Self { inner: self.inner.try_clone().map_err(refused)?, query_attempts: 1 };
+        match other.described(&format!("(from {})", TEXT.render(relation))) {
+            Ok(columns) if other.relations(relation)?.iter().all(|it| !is_it(it)) => Ok(columns),
+            // What only the other connection lists is a relation that this transaction has dropped.
+            _ => Ok(Vec::new()),
+        }
     }
 
     fn columns_of_existing(&mut self, relation: &Relation) -> Result<Vec<Column>, Error> {
@@ -248,6 +271,20 @@ pub fn in_schema(relation: &Relation) -> String {
 
 fn is_named(column: &str, name: &str) -> String {
     format!("lower({column}) = lower({})", TEXT.literal(name))
+}
+
+/// Respells `set session time zone`, which DuckDB 2.0.0, the newest prebuilt library, cannot parse.
+fn readable(sql: &str) -> Cow<'_, str> {
+    const SPELLING: &str = "set session time zone";
+    let lower = sql.to_ascii_lowercase();
+    let opens_statement = |at: &usize| {
+        let before = sql[..*at].trim_end();
+        sql[..*at].matches('\'').count().is_multiple_of(2) && (before.is_empty() || before.ends_with([';', '/']))
+    };
+    match lower.match_indices(SPELLING).map(|(at, _)| at).find(opens_statement) {
+        Some(at) => format!("{}set session timezone ={}", &sql[..at], &sql[at + SPELLING.len()..]).into(),
+        None => sql.into(),
+    }
 }
 
 /// Whether SQL opens, after any query comment, with a statement that changes rows.

@@ -12,17 +12,20 @@ const OTHER_DEST: &str = "DBT_INCREMENTAL_TARGET";
 pub(super) fn delete<D: Dialect + ?Sized>(dialect: &D, load: &Load) -> Statement {
     let table = dialect.render(load.target);
     let alias = alias(load);
-    let stored = |part: &KeyPart| part.of(Some(alias.unwrap_or(&table)));
     // Predicates on the table alone stay outside the subquery, where a bare column can only be the table's.
     let (joined, filters): (Vec<_>, Vec<_>) =
         load.predicates.iter().cloned().partition(|predicate| names::mentions(predicate, SOURCE));
+    let stored = |part: &KeyPart| match joined.is_empty() {
+        true => part.of(Some(alias.unwrap_or(&table))),
+        false => part.qualified(dialect, alias.unwrap_or(&table), load.columns),
+    };
     let has_key = match load.key.parts.as_slice() {
         [] => None,
         [part] if !part.matches_null && joined.is_empty() => {
             Some(format!("{} in (select {} from {})", stored(part), part.of_batch(None), load.source))
         }
         parts => {
-            // The batch shows only its keys, under names of ours, so that an expression's columns are the table's.
+            // Unless a predicate needs more, the batch shows only its keys, so an expression's columns are the table's.
             let keys = key_columns(parts);
             let rest = if joined.is_empty() { "" } else { ", dbt_batch.*" };
             let batch = format!("(select {keys}{rest} from {} as dbt_batch) as {SOURCE}", load.source);

@@ -1,9 +1,12 @@
 //! A `unique_key`, and the condition under which a stored row has the key of a row in the batch.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
+use regex::Regex;
 use siltstone_core::{Diagnostic, Json};
 
-use crate::{Dialect, Result, names};
+use crate::{Column, Dialect, Result, names};
 
 /// The parts of a `unique_key`. A model with none has an empty key.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -77,7 +80,7 @@ impl KeyPart {
         names::identifier(&self.sql).is_some()
     }
 
-    /// The part for a stored row. An expression cannot be qualified, so its columns resolve by scope.
+    /// The part for a stored row. An expression is left as it is, so its columns resolve by scope.
     pub fn of(&self, alias: Option<&str>) -> String {
         match alias {
             _ if !self.is_column() => super::parenthesised(&self.sql),
@@ -86,12 +89,45 @@ impl KeyPart {
         }
     }
 
-    /// The part for a row of the batch, as it will be stored.
+    /// The same for a row of the batch, as it will be stored.
     pub fn of_batch(&self, alias: Option<&str>) -> String {
+        self.as_stored(self.of(alias))
+    }
+
+    /// A value of the batch in the stored column's type.
+    pub fn as_stored(&self, value: String) -> String {
         match &self.cast {
-            Some(data_type) => format!("cast({} as {data_type})", self.of(alias)),
-            None => self.of(alias),
+            Some(data_type) => format!("cast({value} as {data_type})"),
+            None => value,
         }
+    }
+
+    /// The part with each of its columns given an alias, for where the table and the batch have the same names.
+    pub fn qualified<D: Dialect + ?Sized>(&self, dialect: &D, alias: &str, columns: &[Column]) -> String {
+        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r#"'[^']*'|(::\s*|\.|(?i:\bas\s+))?("[^"]*"|`[^`]*`|[\w$]+)(\s*[('])?"#;
+            Regex::new(pattern).expect("the pattern is valid")
+        });
+        if self.is_column() {
+            return self.of(Some(alias));
+        }
+        let case = dialect.capabilities().case;
+        let is_column = |word: &str| {
+            names::identifier(word)
+                .is_some_and(|(name, quoted)| names::find_column(case, columns, &name, quoted).is_some())
+        };
+        let (expression, mut result, mut at) = (self.of(None), String::new(), 0);
+        while let Some(token) = TOKEN.captures_at(&expression, at) {
+            // After `::`, `.` or `as` a word is a type or a field. Before `(` or a literal it is a function or a type.
+            let stands_alone = token.get(1).is_none() && token.get(3).is_none();
+            let end = token.get(2).unwrap_or(token.get_match()).end();
+            match token.get(2).filter(|word| stands_alone && is_column(word.as_str())) {
+                Some(word) => result.extend([&expression[at..word.start()], alias, ".", word.as_str()]),
+                None => result.push_str(&expression[at..end]),
+            }
+            at = end;
+        }
+        result + &expression[at..]
     }
 }
 

@@ -36,11 +36,9 @@ pub fn head<D: Dialect + ?Sized>(dialect: &D, load: &Load) -> String {
     let (table, source) = (dialect.render(load.target), load.source);
     let on = if load.key.is_empty() {
         vec!["false".to_owned()]
-    } else if load.key.parts.iter().all(KeyPart::is_column) {
-        load.key.matches(dialect, |_, part| part.of_batch(Some(SOURCE)), |part| part.of(Some(DEST)))
     } else {
-        let qualified = |part: &KeyPart, alias| qualify(dialect, part, alias, load.columns);
-        load.key.matches(dialect, |_, part| qualified(part, SOURCE), |part| qualified(part, DEST))
+        let qualified = |part: &KeyPart, alias| part.qualified(dialect, alias, load.columns);
+        load.key.matches(dialect, |_, part| part.as_stored(qualified(part, SOURCE)), |part| qualified(part, DEST))
     };
     format!("merge into {table} as {DEST}\nusing {source} as {SOURCE}\non {}", all_of(on.iter().chain(load.predicates)))
 }
@@ -81,31 +79,4 @@ pub fn update_columns<'a, D: Dialect + ?Sized>(
         _ => Err(Diagnostic::compilation("Model cannot specify merge_update_columns and merge_exclude_columns")
             .hint("Keep only one of the two.")),
     }
-}
-
-/// An expression with each of its columns given an alias. In `on`, both sides have the same bare names.
-fn qualify<D: Dialect + ?Sized>(dialect: &D, part: &KeyPart, alias: &str, columns: &[Column]) -> String {
-    static TOKEN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        let pattern = r#"'[^']*'|(::\s*|\.|(?i:\bas\s+))?("[^"]*"|`[^`]*`|[\w$]+)(\s*[('])?"#;
-        regex::Regex::new(pattern).expect("the pattern is valid")
-    });
-    let case = dialect.capabilities().case;
-    let is_column = |word: &str| {
-        names::identifier(word).is_some_and(|(name, quoted)| names::find_column(case, columns, &name, quoted).is_some())
-    };
-    let expression = part.of(None);
-    let mut result = String::new();
-    let mut at = 0;
-    while let Some(token) = TOKEN.captures_at(&expression, at) {
-        // A word after `::`, `.` or `as` is a type or a field, and one before `(` or a literal is a function or a type.
-        let word =
-            token.get(2).filter(|word| token.get(1).is_none() && token.get(3).is_none() && is_column(word.as_str()));
-        let end = token.get(2).unwrap_or(token.get_match()).end();
-        match word {
-            Some(word) => result.extend([&expression[at..word.start()], alias, ".", word.as_str()]),
-            None => result.push_str(&expression[at..end]),
-        }
-        at = end;
-    }
-    result + &expression[at..]
 }

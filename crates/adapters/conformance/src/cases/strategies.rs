@@ -1,6 +1,7 @@
 //! What each incremental strategy does with a batch.
 
 use serde_json::json;
+use siltstone_adapters::capabilities::Transactions;
 use siltstone_adapters::materialize::{Action, Rebuild};
 
 use super::KEYED;
@@ -48,6 +49,19 @@ pub fn a_key_can_be_an_expression(lab: &Lab) {
         lab.load(&model, columns, "ann|NULL|1; bob|x|1");
         lab.load(&model, columns, "ANN|NULL|2; bob|y|2");
         assert_eq!(lab.rows(&model, "*"), "ANN|NULL|2; bob|x|1; bob|y|2");
+    }
+}
+
+pub fn a_predicate_can_compare_the_table_with_the_batch(lab: &Lab) {
+    // Without transactions, `delete+insert` matches the batch's keys alone.
+    let has_transactions = lab.dialect().capabilities().transactions != Transactions::None;
+    for strategy in KEYED.into_iter().filter(|strategy| has_transactions || *strategy == "merge") {
+        let predicate = "DBT_INTERNAL_DEST.n < DBT_INTERNAL_SOURCE.n";
+        let model =
+            lab.incremental(strategy, json!({"unique_key": "lower(name)", "incremental_predicates": [predicate]}));
+        lab.load(&model, "name text, n integer", "ann|1; bob|1");
+        lab.load(&model, "name text, n integer", "ANN|2");
+        assert_eq!(lab.rows(&model, "*"), "ANN|2; bob|1");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use serde::Deserialize;
-use siltstone_core::{Diagnostic, Json};
+use siltstone_core::{Config, Diagnostic, Json};
 
 use crate::materialize::Job;
 use crate::schema_change::Policy;
@@ -53,6 +53,7 @@ impl Settings {
             Method::BuiltIn(Strategy::DeleteInsert) => Key::parse(config.get("unique_key"))?,
             _ => Key::default(),
         };
+        refuse_all_but_text(config)?;
         let predicates = ["predicates", "incremental_predicates"].map(|name| config.strings(name));
         let predicates = predicates.into_iter().find(|list| !list.is_empty()).unwrap_or_default();
         let policy = match config.get("on_schema_change") {
@@ -74,10 +75,8 @@ impl Settings {
 impl Method {
     fn read(job: &Job) -> Result<Self> {
         let capabilities = job.session.capabilities();
-        let custom = |name: &str| {
-            let name = format!("get_incremental_{}_sql", name.replace('+', "_"));
-            job.templates.overrides(&name).then_some(Self::Custom(name))
-        };
+        let macro_for = |name: &str| format!("get_incremental_{}_sql", name.replace('+', "_"));
+        let custom = |name| Some(macro_for(name)).filter(|it| job.templates.overrides(it)).map(Self::Custom);
         let written = job.config().str("incremental_strategy").filter(|name| !name.is_empty()).unwrap_or("default");
         let name = if written == "default" { capabilities.default_strategy.into() } else { written };
         if let Some(custom) = custom(written).or_else(|| custom(name)) {
@@ -86,11 +85,15 @@ impl Method {
 
         let Some(strategy) = name.parse().ok().filter(|strategy| capabilities.strategies.contains(strategy)) else {
             let known = || capabilities.strategies.iter().map(<&str>::from);
-            return Err(Diagnostic::compilation(format!(
-                "The incremental strategy '{name}' is not valid for this adapter"
-            ))
-            .note(format!("It has {}, and the project has no macro get_incremental_{name}_sql.", known().join(", ")))
-            .did_you_mean(name, known()));
+            let cause = match name.parse::<Strategy>() {
+                Ok(_) => format!("The incremental strategy '{name}' is not valid for this adapter"),
+                Err(_) => {
+                    format!("dbt could not find an incremental strategy macro with the name \"{}\"", macro_for(name))
+                }
+            };
+            let error =
+                Diagnostic::compilation(cause).note(format!("The built-in strategies are {}.", known().join(", ")));
+            return Err(error.did_you_mean(name, known()));
         };
         let step = match strategy {
             Strategy::Append => Some("get_insert_into_sql"),
@@ -102,4 +105,17 @@ impl Method {
         let step = step.filter(|step| job.templates.overrides(step));
         Ok(step.map_or(Self::BuiltIn(strategy), |step| Self::Overridden(strategy, step)))
     }
+}
+
+/// A value of another shape would be passed over, and the load would then reach more than it was meant to.
+fn refuse_all_but_text(config: &Config) -> Result<()> {
+    let is_text = |value: &Json| value.as_array().map_or(value.is_string(), |items| items.iter().all(Json::is_string));
+    ["predicates", "incremental_predicates", "merge_update_columns", "merge_exclude_columns"].iter().try_for_each(
+        |name| match config.get(name).filter(|value| !is_text(value)) {
+            Some(value) => {
+                Err(Diagnostic::compilation(format!("The setting '{name}' must be a list of text, not {value}")))
+            }
+            None => Ok(()),
+        },
+    )
 }
