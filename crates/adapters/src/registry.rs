@@ -132,10 +132,7 @@ impl Warehouse {
             "incremental" => node.config.full_refresh(full_refresh),
             _ => false,
         };
-        if self.dialect().capabilities().binds_by_identity {
-            *self.0.to_rebuild.lock() =
-                nodes.into_iter().filter(is_made_anew).map(|it| self.key(&it.relation)).collect();
-        }
+        *self.0.to_rebuild.lock() = nodes.into_iter().filter(is_made_anew).map(|it| self.key(&it.relation)).collect();
     }
 
     pub(crate) fn will_rebuild(&self, relation: &Relation) -> bool {
