@@ -10,6 +10,9 @@ use crate::{Diagnostic, Invocation, Json, JsonMap, NodeId, secret};
 
 pub const FILE_NAME: &str = "run_results.json";
 
+/// A copy of the results of the last command that built anything. Unlike the original, it outlasts `dbt compile`.
+pub const LAST_RUN_FILE_NAME: &str = "last_run.json";
+
 /// How a node ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
@@ -121,4 +124,10 @@ pub fn write(folder: &Path, invocation: &Invocation, results: &[&RunResult], ela
     let metadata = Metadata::new("run-results", 6, invocation);
     let args = secret::scrub_json(&invocation.args.clone().into());
     artifact::write_json(&folder.join(FILE_NAME), &Artifact { metadata, results, elapsed_time: elapsed, args })
+}
+
+/// Copies the `run_results.json` in `folder` to [`LAST_RUN_FILE_NAME`].
+pub fn keep_as_last_run(folder: &Path) -> Result<(), Diagnostic> {
+    let copy = folder.join(LAST_RUN_FILE_NAME);
+    std::fs::copy(folder.join(FILE_NAME), &copy).map(drop).map_err(|error| Diagnostic::io("write", &copy, error))
 }

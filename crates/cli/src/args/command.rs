@@ -28,6 +28,7 @@ pub enum Command {
     Deps,
     Freshness,
     Generate,
+    Serve,
     Debug,
     Clean,
     Init,
@@ -86,9 +87,14 @@ impl Command {
                 examples: &["source freshness -s source:shop"],
             },
             Self::Generate => Spec {
-                about: "Compile the project and describe what the warehouse holds of it",
-                flags: &[SELECTION, &[COMPILE, EMPTY_CATALOG]],
+                about: "Write the docs page and catalog.json",
+                flags: &[SELECTION, &[COMPILE, EMPTY_CATALOG, STATIC]],
                 examples: &["docs generate", "docs generate --no-compile"],
+            },
+            Self::Serve => Spec {
+                about: "Serve the docs page on this machine",
+                flags: &[&[PORT, HOST, BROWSER]],
+                examples: &["docs serve --port 8001 --no-browser"],
             },
             Self::Retry => Spec {
                 about: "Run again what failed or was skipped in the last run",
@@ -150,7 +156,7 @@ impl Command {
     fn parent(self) -> Option<(&'static str, &'static str)> {
         match self {
             Self::Freshness => Some(("source", "Work with the project's sources")),
-            Self::Generate => Some(("docs", "Document the project")),
+            Self::Generate | Self::Serve => Some(("docs", "Document the project")),
             _ => None,
         }
     }

@@ -117,6 +117,10 @@ pub const OUTPUT_FILE: Flag =
 pub const COMPILE: Flag = Flag::new("compile", Switch(ON), CommandLine, "Do not compile the project first");
 pub const EMPTY_CATALOG: Flag =
     Flag::new("empty-catalog", Switch(OFF), CommandLine, "Do not read the warehouse's catalog");
+pub const STATIC: Flag = Flag::new("static", Switch(OFF), CommandLine, "Also write the page as static_index.html");
+pub const PORT: Flag = Flag::new("port", Number(Some(8080)), CommandLine, "The port to listen on, or 0 for any");
+pub const HOST: Flag = Flag::new("host", Text("ADDRESS"), CommandLine, "Listen on this address instead of 127.0.0.1");
+pub const BROWSER: Flag = Flag::new("browser", Switch(ON), CommandLine, "Do not open the page in a browser");
 
 pub const MACRO: Flag = Flag::new("macro", Positional, CommandLine, "The macro to call, as name or package.name");
 pub const MACRO_ARGS: Flag = Flag::new("args", Mapping, CommandLine, "The macro's arguments, such as '{days: 7}'");

@@ -73,6 +73,11 @@ pub struct Args {
     pub output_keys: Vec<String>,
     pub compile: bool,
     pub empty_catalog: bool,
+    #[serde(rename = "static")]
+    pub static_page: bool,
+    pub port: u16,
+    pub host: Option<String>,
+    pub browser: bool,
 
     #[serde(rename = "macro")]
     pub macro_name: Option<String>,

@@ -1,4 +1,4 @@
-//! `dbt docs generate`: compiles the project, and writes down what the warehouse holds of it.
+//! `dbt docs generate`: compiles the project, writes down what the warehouse holds of it, and writes the docs page.
 
 use std::fs::File;
 use std::io;
@@ -8,7 +8,7 @@ use siltstone_core::{Diagnostic, ResourceType, artifact};
 use siltstone_graph::Dag;
 use walkdir::WalkDir;
 
-use super::{Ending, compile};
+use super::{Ending, compile, site};
 use crate::Exit;
 use crate::catalog::{self, Catalog};
 use crate::context::Context;
@@ -34,6 +34,7 @@ pub fn run(context: &Context) -> Ending {
     }
     let path = workspace.target_path.join(catalog::FILE_NAME);
     artifact::write_json(&path, &catalog)?;
+    site::write(&workspace, &catalog, &run.finished)?;
     let exit = if args.compile { run.close(Manner::Silent)? } else { Exit::Success };
 
     catalog

@@ -13,6 +13,7 @@ mod list;
 mod retry;
 mod run_operation;
 mod show;
+mod site;
 
 use clap::ValueEnum;
 use clap_complete::Shell;
@@ -57,6 +58,7 @@ fn dispatch(context: &Context) -> Ending {
         Command::Parse => parse(context),
         Command::RunOperation => run_operation::run(context),
         Command::Deps => Ok(deps::run(context)?),
+        Command::Serve => Ok(site::serve(context)?),
         Command::Debug => Ok(debug::run(context)?),
         Command::Clean => clean::run(context),
         Command::Init => init::run(&context.args, &context.reporter).map(|()| Exit::Success).map_err(Into::into),

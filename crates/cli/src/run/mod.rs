@@ -182,6 +182,10 @@ impl<'a> Run<'a> {
         if context.args.write_json && context.command() != Command::Freshness {
             let results = self.finished.iter().map(|it| &it.result).collect_vec();
             run_results::write(&workspace.target_path, &context.invocation, &results, elapsed.as_secs_f64())?;
+            let builds = matches!(context.command(), Command::Build | Command::Run | Command::Seed | Command::Snapshot);
+            if builds && !results.is_empty() {
+                run_results::keep_as_last_run(&workspace.target_path)?;
+            }
         }
         if let Some(path) = &context.args.junit_xml {
             junit::write(path, context.command().name(), &self.finished, elapsed)?;

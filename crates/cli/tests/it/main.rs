@@ -19,6 +19,7 @@ mod running;
 mod safety;
 mod seed_files;
 mod selection;
+mod site;
 mod snapshots;
 mod sources;
 mod state;

@@ -24,6 +24,10 @@ pub(super) struct Layout {
 impl Layout {
     pub fn find(text: &str, configured: Option<&str>, notes: &mut Vec<String>) -> Result<Self, Diagnostic> {
         let configured = configured.map(one_character).transpose()?;
+        if text.starts_with("```") {
+            let error = Diagnostic::compilation("This file starts with a Markdown code fence.").at_line(1);
+            return Err(error.hint("Remove that line, and the one that closes it."));
+        }
         let announced = announced_delimiter(text);
         let first_line = if announced.is_some() { 2 } else { 1 };
         let sample = |delimiter| Sample::new(text, delimiter, first_line);

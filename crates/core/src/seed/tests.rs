@@ -97,6 +97,7 @@ fn a_broken_file_is_refused_at_its_line() {
         (b"name\nDoe, Jo\nRoe, Al\n", 2, "2 cells"),
         (b"id,city\nx,Paris,Texas\n1,Lyon,France\n", 2, "3 cells"),
         (b"id,city,\n1,Lyon,\n2,Paris,Texas\n", 3, "'Texas' lies beyond"),
+        (b"```csv\nid\n1\n```\n", 1, "code fence"),
         (b"id,city,ID\n1,Lyon,2\n", 1, "'ID' is repeated"),
         (b"id,city\n1,Lyon\n2,K\xf6ln\n", 3, "not UTF-8"),
         (b"i\0d\0\n\x001\0", 1, "NUL"),

@@ -49,6 +49,14 @@ impl YamlFile {
                 return Err(Diagnostic::parsing(cause).in_file(path).at_line(1));
             }
         };
+        // Indented with no-break spaces, an entry would pass for an unknown key at the top, and be ignored.
+        if let Some((_, line)) = text.lines().zip(1..).find(|(line, _)| line.starts_with('\u{a0}'))
+            && entries.keys().any(|key| key.starts_with('\u{a0}'))
+        {
+            let error =
+                Diagnostic::parsing("This line is not indented as it seems.").in_file(path).quoting(&text, line);
+            return Err(error.hint(read::pasting_hint(&text, line).unwrap_or_default()));
+        }
         Ok(Self { path, text, entries, places: OnceLock::new() })
     }
 
@@ -70,6 +78,7 @@ impl YamlFile {
         }
         let mut error = error.quoting(&self.text, self.line_of(steps));
         error.file = Some(self.path.clone());
+        error.hint = error.hint.take().or_else(|| read::pasting_hint(&self.text, self.line_of(steps) + 1));
         error
     }
 

@@ -87,7 +87,9 @@ fn syntax_error(text: &str, error: &serde_yaml::Error) -> Diagnostic {
         diagnostic = diagnostic.quoting(text, location.line().min(text.lines().count().max(1)));
     }
     let line = diagnostic.source_line.clone().unwrap_or_default();
-    if line.trim_start_matches(' ').starts_with('\t') {
+    if let Some(hint) = pasting_hint(text, diagnostic.line.unwrap_or(1)) {
+        diagnostic.hint(hint)
+    } else if line.trim_start_matches(' ').starts_with('\t') {
         diagnostic.hint("Indent with spaces: YAML does not allow tabs there.")
     } else if [": {{", "- {{", ": {%", "- {%"].iter().any(|opening| line.contains(opening)) {
         diagnostic.hint("Put a value that starts with Jinja in quotes: \"{{ ... }}\".")
@@ -96,6 +98,17 @@ fn syntax_error(text: &str, error: &serde_yaml::Error) -> Diagnostic {
     } else {
         diagnostic.hint("Check the indentation and the quotes on this line and the one above.")
     }
+}
+
+/// What copying from a web page or a chat may have left on a line or the one above it.
+pub(super) fn pasting_hint(text: &str, line: usize) -> Option<String> {
+    text.lines().zip(1..).take(line).skip(line.saturating_sub(2)).find_map(|(text, line)| {
+        if text.starts_with("```") {
+            return Some(format!("Line {line} is a Markdown code fence. Remove it, and the one that closes it."));
+        }
+        let is_misplaced = text.trim_start_matches([' ', '-']).starts_with('\u{a0}') || text.contains(":\u{a0}");
+        is_misplaced.then(|| format!("Line {line} has a no-break space where YAML needs a plain one. Type it again."))
+    })
 }
 
 /// Where `part` starts, if it is a slice of `text`.

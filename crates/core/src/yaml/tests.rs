@@ -25,6 +25,15 @@ fn an_error_has_its_line() {
 }
 
 #[test]
+fn what_pasting_leaves_behind_is_named() {
+    for (text, hint) in
+        [("version:\u{a0}2\nmodels: []\n", "Line 1 has a no-break"), ("```yml\na: 1\n```", "code fence")]
+    {
+        assert!(parse(text).unwrap_err().to_string().contains(hint), "{text}");
+    }
+}
+
+#[test]
 fn deep_nesting_and_exploding_aliases_are_refused() {
     for depth in [200, 1_000_000] {
         assert!(parse(&"[".repeat(depth).chars().chain("]".repeat(depth).chars()).collect::<String>()).is_err());
