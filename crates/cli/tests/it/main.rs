@@ -9,6 +9,7 @@ mod compiling;
 mod extending;
 mod flags;
 mod incremental;
+mod jinja;
 mod macros;
 mod materializations;
 mod microbatch;
@@ -24,5 +25,6 @@ mod snapshots;
 mod sources;
 mod state;
 mod template_objects;
+mod unit_tests;
 #[cfg(feature = "server-tests")]
 mod warehouses;

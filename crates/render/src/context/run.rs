@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use siltstone_adapters::templates::Rendering;
-use siltstone_core::{Diagnostic, JsonMap, Manifest, Node, NodeId, artifact};
+use siltstone_core::node::version_text;
+use siltstone_core::{Diagnostic, JsonMap, Manifest, Node, NodeId, ResourceType, artifact};
 
 use super::{Library, nodes};
 use crate::jinja::{self, Value};
@@ -82,7 +83,9 @@ impl RunState {
         let project = &self.library.projects.root;
         let mut path = project.root.join(&project.target_path).join(folder).join(&*node.package_name);
         path.extend(inside(&node.original_file_path));
-        if node.path.file_name() != node.original_file_path.file_name() {
+        if node.resource_type() == ResourceType::UnitTest {
+            path.extend(inside(&node.original_file_path.with_file_name(unit_test_file(node))));
+        } else if node.path.file_name() != node.original_file_path.file_name() {
             path.extend(inside(&node.path));
         }
         path
@@ -103,6 +106,12 @@ impl RunState {
         }
         artifact::write_text(&path, sql)
     }
+}
+
+/// Each version of a unit test's model has a file of its own.
+fn unit_test_file(test: &Node) -> String {
+    let version = test.extra.get("version").filter(|it| !it.is_null()).map(|it| format!("_v{}", version_text(it)));
+    format!("{}{}.sql", test.name, version.unwrap_or_default())
 }
 
 /// A path without any `..` or root. A project's folders may lie outside it, and our copy must never land on the original.

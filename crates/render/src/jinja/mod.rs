@@ -21,6 +21,8 @@ mod modules;
 mod native;
 mod source;
 mod template;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub use minijinja::value::{Enumerator, Object, ObjectExt, ObjectRepr, ValueKind};

@@ -177,7 +177,7 @@ impl Trial<'_> {
     fn placed(&self, mut error: Diagnostic) -> Diagnostic {
         let node = &self.scope.node;
         if error.file.is_none() {
-            error.line = node.line;
+            error.line = self.scope.library.projects.line_of(node);
         }
         error.about(node.subject()).in_file(self.scope.file())
     }

@@ -28,7 +28,11 @@ fn builtin_method_named(value: &Value, name: &str) -> Option<Value> {
 
 /// `value[key]`: the item, or else the attribute.
 pub fn item(value: &Value, key: &Value) -> Option<Value> {
-    let found = value.get_item(key).ok().filter(|found| !found.is_undefined());
+    let found = match value.as_object().filter(|_| value.kind() == ValueKind::Iterable) {
+        // minijinja would count its way along, and an iterator may have no end.
+        Some(iterable) => iterable.get_value(key),
+        None => value.get_item(key).ok().filter(|found| !found.is_undefined()),
+    };
     found.or_else(|| attribute(value, key.as_str()?))
 }
 
