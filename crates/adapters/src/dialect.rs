@@ -161,9 +161,14 @@ pub trait Dialect: Send + Sync {
         format!("refresh materialized view {}", self.render(view))
     }
 
-    /// Whether this table can be swapped by `create or replace`, where that depends on its storage or its settings.
-    fn can_replace_table(&self, _table: &Relation, _config: &Config) -> Result<bool> {
+    /// Whether this table can be swapped by `create or replace`, where its settings have a say in that.
+    fn can_replace_table(&self, _config: &Config) -> Result<bool> {
         Ok(self.capabilities().create_or_replace)
+    }
+
+    /// Whether a node's settings allow the view that [`Capabilities::leases`] takes.
+    fn can_lease(&self, _config: &Config) -> bool {
+        true
     }
 
     /// Whether [`alter`](Self::alter) can make this change of type. If not, the table is written again.
@@ -188,14 +193,7 @@ pub trait Dialect: Send + Sync {
     }
 
     fn alter(&self, table: &Relation, change: &Alter) -> Vec<String> {
-        let action = match change {
-            Alter::Add(column) => format!("add column {} {}", self.quote(&column.name), column.data_type),
-            Alter::Drop(column) => format!("drop column {}", self.quote(&column.name)),
-            Alter::Retype(column) => {
-                format!("alter column {} set data type {}", self.quote(&column.name), column.data_type)
-            }
-        };
-        vec![format!("alter table {} {action}", self.render(table))]
+        vec![standard_alter(self, table, change)]
     }
 
     /// The setting that says which stored row a row of the batch is merged into.
@@ -360,6 +358,18 @@ pub fn refuse_settings<D: Dialect + ?Sized>(dialect: &D, config: &Config, names:
         Some(name) => Err(unsupported(dialect, format!("The setting '{name}'"))),
         None => Ok(()),
     }
+}
+
+/// The statement of the default [`Dialect::alter`].
+pub fn standard_alter<D: Dialect + ?Sized>(dialect: &D, table: &Relation, change: &Alter) -> String {
+    let action = match change {
+        Alter::Add(column) => format!("add column {} {}", dialect.quote(&column.name), column.data_type),
+        Alter::Drop(column) => format!("drop column {}", dialect.quote(&column.name)),
+        Alter::Retype(column) => {
+            format!("alter column {} set data type {}", dialect.quote(&column.name), column.data_type)
+        }
+    };
+    format!("alter table {} {action}", dialect.render(table))
 }
 
 /// The error for something that a warehouse does not have.

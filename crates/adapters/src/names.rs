@@ -27,9 +27,9 @@ pub fn scratch(dialect: &dyn Dialect, target: &Relation, suffix: &str) -> Relati
 /// Refuses a name that the warehouse would cut short, and so could confuse with another.
 pub(crate) fn check_length(dialect: &dyn Dialect, relation: &Relation) -> crate::Result<()> {
     let room = dialect.capabilities().max_name_bytes;
-    match relation.schema.iter().chain(&relation.identifier).find(|name| name.len() > room) {
+    match relation.identifier.as_ref().filter(|name| name.len() > room) {
         Some(name) => Err(Diagnostic::runtime(format!("Relation name '{name}' is longer than {room} characters"))
-            .hint("Give the model a shorter alias or schema. The limit is on the name's bytes.")),
+            .hint("Give the model a shorter alias. The limit is on the name's bytes.")),
         None => Ok(()),
     }
 }

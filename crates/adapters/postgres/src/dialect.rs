@@ -1,7 +1,7 @@
 //! How Postgres spells SQL, and the model settings that only it has.
 
 use serde::Deserialize;
-use siltstone_adapters::dialect::{Create, NewTable};
+use siltstone_adapters::dialect::{Alter, Create, NewTable, standard_alter};
 use siltstone_adapters::strategy::{self, Load, Statement};
 use siltstone_adapters::{Capabilities, Dialect, Result, Type};
 use siltstone_core::{Config, Relation};
@@ -96,6 +96,35 @@ impl Dialect for Postgres {
         let side = |is_left| format!("array[case when {is_left} then {left} else {right} end]");
         // Among arrays, a NULL array and an empty one are the same.
         format!("{} = {} and {left} is not distinct from {right}", side(true), side(false))
+    }
+
+    /// Postgres has none, but a number that is out of range can be told beforehand.
+    fn try_cast(&self, value: &str, data_type: &str) -> String {
+        let cast = format!("cast({value} as {data_type})");
+        let range = match self.classify(data_type) {
+            Type::Integer { bits, .. } => {
+                format!("between {} and {}", -(1_i128 << (bits - 1)), (1_i128 << (bits - 1)) - 1)
+            }
+            Type::Decimal { precision, scale } => {
+                let largest = format!("{}e-{scale}", "9".repeat(precision.into()));
+                format!("between -{largest} and {largest}")
+            }
+            _ => return cast,
+        };
+        format!(
+            "case when ({value})::text !~ '^-?[0-9.]+$' then {cast} when ({value})::text::numeric {range} then {cast} end"
+        )
+    }
+
+    /// Without `using`, only some casts are allowed. With it, text that is too long would be cut rather than refused.
+    fn alter(&self, table: &Relation, change: &Alter) -> Vec<String> {
+        let using = match change {
+            Alter::Retype(new) if !matches!(self.classify(&new.data_type), Type::Text { .. }) => {
+                format!(" using {}::{}", self.quote(&new.name), new.data_type)
+            }
+            _ => String::new(),
+        };
+        vec![standard_alter(self, table, change) + &using]
     }
 
     fn create_schema(&self, schema: &Relation) -> String {

@@ -71,7 +71,7 @@ impl Wire {
                 Message::BackendKeyData(key) => {
                     frontend::cancel_request(key.process_id(), key.secret_key(), &mut wire.cancel_request)
                 }
-                Message::ErrorResponse(body) => return Err(refusal(&body)),
+                Message::ErrorResponse(body) => return Err(refusal(&body, "")),
                 Message::ReadyForQuery(_) => return Ok(wire),
                 Message::AuthenticationOk | Message::ParameterStatus(_) | Message::NoticeResponse(_) => {}
                 _ => return Err(io::Error::other("only passwords and client certificates are supported").into()),
@@ -86,7 +86,7 @@ impl Wire {
             match self.receive()? {
                 Message::AuthenticationSaslContinue(body) => scram.update(body.data())?,
                 Message::AuthenticationSaslFinal(body) => return Ok(scram.finish(body.data())?),
-                Message::ErrorResponse(body) => return Err(refusal(&body)),
+                Message::ErrorResponse(body) => return Err(refusal(&body, "")),
                 _ => return Err(io::Error::other("the server broke off the password exchange").into()),
             }
             self.send(|out| frontend::sasl_response(scram.message(), out))?;
@@ -118,7 +118,7 @@ impl Wire {
                     last = Ok(Reply { tag: body.tag()?.into(), ..std::mem::take(&mut current) })
                 }
                 Message::CopyInResponse(_) => self.copy(input.take())?,
-                Message::ErrorResponse(body) => match refusal(&body) {
+                Message::ErrorResponse(body) => match refusal(&body, sql) {
                     fatal @ Failure::Server { is_fatal: true, .. } => return Err(fatal),
                     failure => last = Err(failure),
                 },
@@ -172,17 +172,21 @@ impl Drop for Wire {
     }
 }
 
-/// The server's message, with its detail, hint and context under the labels that psql gives them.
-fn refusal(body: &ErrorResponseBody) -> Failure {
+/// The server's message, with the line of `sql`, the detail, the hint and the context under the labels that psql gives them.
+fn refusal(body: &ErrorResponseBody, sql: &str) -> Failure {
     let field = |kind| {
         let found = body.fields().find(|field| Ok(field.type_() == kind)).ok()??;
         Some(String::from_utf8_lossy(found.value_bytes()).into_owned())
     };
+    let line = field(b'P').and_then(|position| {
+        let number = sql.chars().take(position.parse::<usize>().ok()?.checked_sub(1)?).filter(|it| *it == '\n').count();
+        Some(format!("\nLINE {}: {:.200}", number + 1, sql.lines().nth(number)?.trim()))
+    });
     let more = [(b'D', "DETAIL"), (b'H', "HINT"), (b'W', "CONTEXT")];
     let more = more.into_iter().filter_map(|(kind, label)| Some(format!("\n{label}: {}", field(kind)?)));
     Failure::Server {
         code: field(b'C').unwrap_or_default(),
-        text: field(b'M').into_iter().chain(more).collect(),
+        text: field(b'M').into_iter().chain(line).chain(more).collect(),
         is_fatal: matches!(field(b'V').as_deref(), Some("FATAL" | "PANIC")),
     }
 }

@@ -83,7 +83,7 @@ pub fn swap(job: &Job, new: &Relation, kind: RelationType, old: Option<&Listed>,
 
 fn can_replace(job: &Job, kind: RelationType) -> Result<bool> {
     match kind {
-        RelationType::Table => job.dialect().can_replace_table(job.target(), job.config()),
+        RelationType::Table => job.dialect().can_replace_table(job.config()),
         _ => Ok(job.session.capabilities().create_or_replace),
     }
 }

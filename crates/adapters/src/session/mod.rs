@@ -195,7 +195,10 @@ impl Session {
     /// A lease costs two statements, and a view or a table is whole whichever run writes it last.
     fn needs_lease(&self) -> bool {
         let state = self.state.lock();
-        state.lease.is_none() && state.node.as_ref().is_none_or(|node| !matches!(node.materialized(), "view" | "table"))
+        let is_wanted = |node: &Arc<Node>| {
+            !matches!(node.materialized(), "view" | "table") && self.dialect().can_lease(&node.config)
+        };
+        state.lease.is_none() && state.node.as_ref().is_none_or(is_wanted)
     }
 
     /// Whether a template has queried the claimed relation.

@@ -89,7 +89,9 @@ impl Session {
                 let names = names.iter().map(|name| case.fold(name, true)).collect::<HashSet<_>>();
                 existing.insert(schema.database.clone(), names);
             }
-            let name = case.fold(schema.schema.as_deref().unwrap_or_default(), schema.quoting.schema);
+            let mut name = case.fold(schema.schema.as_deref().unwrap_or_default(), schema.quoting.schema);
+            // As in dbt, a schema's name is left for the warehouse to cut.
+            name.truncate(name.floor_char_boundary(self.capabilities().max_name_bytes));
             if existing.get_mut(&schema.database).is_some_and(|names| names.insert(name.clone())) {
                 match self.create_schema(schema) {
                     Ok(()) => self.warehouse.catalog().set_empty(schema),

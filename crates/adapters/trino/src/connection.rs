@@ -83,23 +83,22 @@ impl Connection for Client {
 
     /// The protocol has no bulk load. Rows go as one JSON parameter, which plans far quicker than `values`.
     fn load(&mut self, table: &Relation, rows: &Rows) -> Result<(), Error> {
-        let trino = Trino::default();
         let mut cells =
-            rows.columns.iter().zip(1..).map(|(column, position)| match trino.classify(&column.data_type) {
+            rows.columns.iter().zip(1..).map(|(column, position)| match Trino.classify(&column.data_type) {
                 // A cast would cut text that is too long, where the insert refuses it.
                 Type::Text { .. } => format!("cells[{position}]"),
                 _ => format!("cast(cells[{position}] as {})", column.data_type),
             });
         let source = "unnest(cast(json_parse(?) as array(array(varchar)))) as seed (cells)";
         let insert =
-            trino.literal(&format!("insert into {} select {} from {source}", trino.render(table), cells.join(", ")));
+            Trino.literal(&format!("insert into {} select {} from {source}", Trino.render(table), cells.join(", ")));
 
         let mut lines = (0..rows.count).map(|row| rows.row(row).collect::<Json>().to_string()).peekable();
         while let Some(mut batch) = lines.next() {
             while let Some(line) = lines.next_if(|line| batch.len() + line.len() < INSERT_BYTES) {
                 batch.extend([",", &line]);
             }
-            self.run(&format!("execute immediate {insert} using {}", trino.literal(&format!("[{batch}]"))), 0)?;
+            self.run(&format!("execute immediate {insert} using {}", Trino.literal(&format!("[{batch}]"))), 0)?;
         }
         Ok(())
     }
@@ -124,10 +123,10 @@ fn response(reply: &Page) -> Response {
 }
 
 fn information_schema(catalog: Option<&str>) -> String {
-    catalog.map(|name| Trino::default().quote(name)).into_iter().chain(["information_schema".into()]).join(".")
+    catalog.map(|name| Trino.quote(name)).into_iter().chain(["information_schema".into()]).join(".")
 }
 
 /// Trino stores every name in lower case.
 fn lower_literal(name: &Option<String>) -> String {
-    Trino::default().literal(&name.as_deref().unwrap_or_default().to_lowercase())
+    Trino.literal(&name.as_deref().unwrap_or_default().to_lowercase())
 }

@@ -1,7 +1,5 @@
 //! How Trino spells SQL, and the model settings that only it has.
 
-use std::sync::OnceLock;
-
 use itertools::Itertools;
 use serde::Deserialize;
 use siltstone_adapters::capabilities::{Case, Transactions};
@@ -29,11 +27,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     ..Capabilities::STANDARD
 };
 
-#[derive(Default)]
-pub struct Trino {
-    /// The catalogs that have `create or replace table`, once a connection has asked.
-    pub replacing_catalogs: OnceLock<Vec<String>>,
-}
+pub struct Trino;
 
 /// The setting `on_table_exists`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -155,13 +149,17 @@ impl Dialect for Trino {
         format!("if(strpos(typeof({event_time}), 'zone') > 0, {}, {})", between(" UTC"), between(""))
     }
 
-    fn can_replace_table(&self, table: &Relation, config: &Config) -> Result<bool> {
-        let is_listed =
-            |name: &String| table.database.as_ref().is_some_and(|database| database.eq_ignore_ascii_case(name));
-        Ok(match config.parse("on_table_exists")? {
-            Some(way) => OnTableExists::Rename != way,
-            None => self.replacing_catalogs.get().is_some_and(|catalogs| catalogs.iter().any(is_listed)),
-        })
+    fn can_replace_table(&self, config: &Config) -> Result<bool> {
+        Ok(config.parse("on_table_exists")? != Some(OnTableExists::Rename))
+    }
+
+    /// The words of a connector that lacks `create or replace table`, and of a server from before it.
+    fn is_irreplaceable(&self, cause: &str) -> bool {
+        cause.contains("does not support replacing tables") || cause.contains("Expecting: 'MATERIALIZED', 'VIEW'")
+    }
+
+    fn can_lease(&self, config: &Config) -> bool {
+        config.bool("views_enabled") != Some(false)
     }
 
     /// What Iceberg can do without rewriting the rows.

@@ -13,33 +13,21 @@ use crate::dialect::Trino;
 use crate::profile::Profile;
 
 /// This crate's line in the registry.
-pub const ADAPTER: Adapter = Adapter {
-    name: "trino",
-    configure: |fields| Ok(Box::new(TrinoDriver { profile: Profile::read(fields)?, dialect: Trino::default() })),
-};
+pub const ADAPTER: Adapter = Adapter { name: "trino", configure: |fields| Ok(Box::new(Profile::read(fields)?)) };
 
-struct TrinoDriver {
-    profile: Profile,
-    dialect: Trino,
-}
-
-impl Driver for TrinoDriver {
+impl Driver for Profile {
     fn dialect(&self) -> &dyn Dialect {
-        &self.dialect
+        &Trino
     }
 
     fn target(&self) -> &Target {
-        &self.profile.target
+        &self.target
     }
 
-    /// HTTP has no connection to open. A first query proves the login, and learns what the catalogs can do.
+    /// HTTP has no connection to open, so a first query proves the address and the login.
     fn connect(&self) -> Result<Box<dyn Connection>, Error> {
-        let mut client = Client::new(&self.profile)?;
-        if self.dialect.replacing_catalogs.get().is_none() {
-            let sql =
-                "select catalog_name from system.metadata.catalogs where connector_name in ('iceberg', 'delta_lake')";
-            _ = self.dialect.replacing_catalogs.set(client.look_up::<1>(sql)?.into_flattened());
-        }
+        let mut client = Client::new(self)?;
+        client.run("select 1", 0)?;
         Ok(Box::new(client))
     }
 }

@@ -11,4 +11,4 @@ select
 from pg_attribute
 join pg_class on pg_class.oid = attrelid
 join pg_namespace on pg_namespace.oid = relnamespace
-where lower(nspname) = lower($1) and relkind in ('r', 'p', 'f', 'v', 'm') and attnum > 0 and not attisdropped
+where lower(nspname) = lower($1::name) and relkind in ('r', 'p', 'f', 'v', 'm') and attnum > 0 and not attisdropped

@@ -79,6 +79,20 @@ fn a_dropped_request_is_sent_again_and_a_dead_network_loses_nothing() {
 }
 
 #[test]
+fn overlapping_runs_take_turns() {
+    let model =
+        "{{ config(materialized='incremental') }} select * from unnest(sequence(1, {{ var('last', 1) }})) as feed (id)
+        {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}";
+    let (project, _) = shop(&[("models/m.sql", model)]);
+    for (last, wanted) in [(1, &["1"][..]), (3, &["1", "2", "3"])] {
+        let runs =
+            ["a", "b"].map(|folder| start(&project, &format!("run --target-path {folder} --vars 'last: {last}'")));
+        runs.into_iter().for_each(|mut run| assert!(run.wait().unwrap().success(), "{}", project.read("logs/dbt.log")));
+        assert_eq!(shown(&project, STORED), wanted);
+    }
+}
+
+#[test]
 fn a_reply_of_many_pages_arrives_whole() {
     let rows = "select a * 1000 + b, rpad('', 100, 'x') from unnest(sequence(0, 99)) as x (a), unnest(sequence(0, 999)) as y (b)";
     let query = format!("select {{{{ run_query(\"{rows}\").columns[0].values() | sum if execute }}}} as total");
@@ -130,15 +144,13 @@ fn properties_outlast_a_change_of_type_that_iceberg_cannot_make() {
 
 #[test]
 fn on_table_exists_chooses_how_a_table_is_replaced() {
-    let model = "{{ config(materialized='table', on_table_exists=var('way')) }} select 10 / {{ var('divisor') }} as id";
+    let model = "{{ config(materialized='table', on_table_exists=var('way', none)) }} select 10 / {{ var('divisor', 1) }} as id";
     let (project, _) = shop(&[("models/m.sql", model)]);
     for (way, divisor, code, stored) in
         [("skip", 1, 0, "10"), ("skip", 2, 0, "10"), ("rename", 2, 0, "5"), ("drop", 0, 1, "5"), ("replace", 5, 0, "2")]
     {
         project.exits(code, &format!("run --vars '{{way: {way}, divisor: {divisor}}}'"));
-        project.write("models/m.sql", "select 1");
         assert_eq!(shown(&project, STORED), [stored], "{way}");
-        project.write("models/m.sql", model);
     }
 }
 

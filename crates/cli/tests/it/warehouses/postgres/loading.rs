@@ -84,7 +84,28 @@ fn results_reach_templates_with_their_types() {
         interval '1 mon -02:00:00' as f, array['x y', null, '"'] as g, array[[1], [2]] as h"#;
     let template = format!(
         "{{% set query %}}{query}{{% endset %}}{{% if execute %}}{{% set row = run_query(query)[0] %}}
-        select $${{{{ [row.a + 1, row.b, not row.c, row.d.month, row.e.hour, row.f.days, row.g, row.h] | join(' ') }}}}$$ as v{{% endif %}}"
+        select $${{{{ [row.a + 1, row.b, not row.c, row.d.month, row.e.hour, row.f, row.g, row.h] | join(' ') }}}}$$ as v{{% endif %}}"
     );
-    assert_eq!(shown(&shop, &template), [r#"2 1.50 False 5 10 29 ["x y",null,"\""] [[1],[2]]"#]);
+    assert_eq!(shown(&shop, &template), [r#"2 1.50 False 5 10 29 days, 22:00:00 ["x y",null,"\""] [[1],[2]]"#]);
+}
+
+#[test]
+fn a_number_out_of_range_is_refused_by_its_value_and_a_column_of_nulls_takes_a_type() {
+    let model =
+        "{{ config(materialized='incremental', on_schema_change=var('policy', 'ignore')) }} select {{ var('row') }}";
+    let shop = Shop::with(&[("models/m.sql", model)]);
+    let run = |policy, row| format!("run --vars '{{policy: {policy}, row: \"{row}\"}}'");
+    shop.dbt(&run("ignore", "1 as id, 1.5::numeric(3, 1) as amount, null as later"));
+    shop.exits(1, &run("ignore", "3000000000 as id, 1.5 as amount, null as later")).has("3000000000");
+    shop.exits(1, &run("ignore", "2 as id, 123.5 as amount, null as later")).has("123.5");
+    shop.dbt(&run("ignore", "(-2147483648)::bigint as id, -99.9 as amount, null as later"));
+    shop.dbt(&run("sync_all_columns", "3 as id, 1.5::numeric(3, 1) as amount, 7 as later"));
+    assert_eq!(shop.sql("select id, amount from analytics.m order by id"), ["-2147483648|-99.9", "1|1.5", "3|1.5"]);
+    assert_eq!(shop.sql("select max(later) from analytics.m"), ["7"]);
+}
+
+#[test]
+fn an_error_quotes_its_line() {
+    let shop = Shop::with(&[("models/m.sql", "select 'é',\n  regoin\nfrom app.feed")]);
+    shop.exits(1, "run").has("column \"regoin\" does not exist").has(": regoin\n").has("HINT: Perhaps you meant");
 }
