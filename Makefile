@@ -7,7 +7,7 @@ SERVERS := postgres trino snowflake bigquery
 
 PYTHON_TOOLS := .cache/python/bin
 
-.PHONY: build demo test test-warehouses $(SERVERS:%=test-%) lint dist bench
+.PHONY: build demo test test-browser test-warehouses $(SERVERS:%=test-%) lint dist bench
 
 build: target/release/$(LIBRARY)
 	cargo build $(CARGO_FLAGS) --release --package siltstone
@@ -17,6 +17,11 @@ demo: build
 
 test: target/debug/$(LIBRARY) target/debug/deps/$(LIBRARY)
 	cargo test $(CARGO_FLAGS) --workspace
+
+# Needs Chromium on the PATH, or its path in CHROMIUM.
+test-browser: target/debug/$(LIBRARY)
+	cargo build $(CARGO_FLAGS) --package siltstone
+	cd crates/site/browser && npm ci --no-audit --no-fund && npm test
 
 # One server at a time, even under -j.
 test-warehouses:

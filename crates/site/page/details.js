@@ -67,7 +67,7 @@ function columnsSection(node) {
 function testsSection(node) {
   const result = (test) => (test.failures > 0 ? `${test.status}, ${plural(test.failures, "row")}` : test.status);
   const rows = node.tests.map((test) => [
-    test.name,
+    html("span", { class: "long" }, test.name),
     test.check,
     html("code", {}, test.column),
     test.status ? badge(test.status, result(test)) : html("span", { class: "plain" }, "not run"),

@@ -66,7 +66,7 @@ function layOut(nodes, edges) {
 
 /** A curve from the right of one box to the left of another, through the bends that keep it clear of the rest. */
 function edgePath(from, bends, to) {
-  const points = [{ x: from.x + from.width / 2, y: from.y }, ...bends.filter((_, index) => index % 2 === 1), { x: to.x - to.width / 2, y: to.y }];
+  const points = [{ x: from.x + from.width / 2, y: from.y }, ...(bends.length > 1 ? bends : []), { x: to.x - to.width / 2, y: to.y }];
   const curves = points.slice(1).map((point, index) => {
     const middle = (points[index].x + point.x) / 2;
     return `C${middle},${points[index].y} ${middle},${point.y} ${point.x},${point.y}`;

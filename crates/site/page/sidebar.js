@@ -89,6 +89,7 @@ function showResults() {
 function startSidebar() {
   document.getElementById("project").textContent = site.project;
   fill(tree, {}, folderContents(rootFolder));
+  rootFolder.folders.get("models")?.open();
   searchBox.addEventListener("input", showResults);
   searchBox.addEventListener("keydown", (event) => event.key === "Enter" && results.querySelector("a")?.click());
   document.addEventListener("keydown", (event) => {

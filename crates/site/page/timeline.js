@@ -2,7 +2,7 @@
 
 const MAX_PATH_ROWS = 200;
 
-const barName = (bar) => (nodesById.has(bar.id) ? nodeLink(nodesById.get(bar.id)) : html("span", { class: "plain" }, bar.name));
+const barName = (bar) => (nodesById.has(bar.id) ? nodeLink(nodesById.get(bar.id)) : html("span", { class: "plain long" }, bar.name));
 
 const runBadges = (run) => run.counts.map(([status, count]) => badge(status, `${count.toLocaleString()} ${status}`));
 
@@ -32,7 +32,10 @@ function lanes(bars, length) {
 }
 
 function criticalPath(path, total) {
-  const share = (bar) => html("meter", { value: bar.seconds, max: total, title: `${Math.round((100 * bar.seconds) / total)}%` });
+  const share = (bar) => {
+    const percent = Math.round((100 * bar.seconds) / total) || 0;
+    return [html("span", { class: "share", style: `width:${2 * percent}px` }), html("small", {}, ` ${percent}%`)];
+  };
   const slowest = new Set([...path].sort((a, b) => b.seconds - a.seconds).slice(0, MAX_PATH_ROWS));
   const rows = path.filter((bar) => slowest.has(bar)).map((bar) => [barName(bar), duration(bar.start), duration(bar.seconds), share(bar)]);
   return section(

@@ -52,7 +52,7 @@ pub fn serve(context: &Context) -> Result<Exit, Diagnostic> {
     let args = &context.args;
     let project = parse::load_project_without_target(context.project_file()?, &context.invocation, &context.events)?;
     let host = args.host.as_deref().unwrap_or("127.0.0.1");
-    let server = Server::bind(host, args.port, &project.root.join(&project.target_path), &project.paths.assets)?;
+    let server = Server::bind(host, args.port, &project.target_folder(), &project.paths.assets)?;
     let url = format!("http://{}", server.address());
     context.reporter.print(format!("Serving docs at {url}\nPress Ctrl+C to exit."));
     if args.browser
