@@ -27,12 +27,23 @@
 {% macro default__get_create_sql(relation, sql) %}
   {% if relation.is_view %}{% do return(get_create_view_as_sql(relation, sql)) %}{% endif %}
   {% if relation.is_table %}{% do return(get_create_table_as_sql(false, relation, sql)) %}{% endif %}
+  {% if relation.is_materialized_view %}{% do return(get_create_materialized_view_as_sql(relation, sql)) %}{% endif %}
   {% do exceptions.raise_compiler_error('get_create_sql needs a table or a view, and %s is of type %s' % (relation, relation.type)) %}
 {% endmacro %}
 
+{% macro default__get_create_materialized_view_as_sql(relation, sql) %}{{ _engine.materialized_view_sql(relation, sql) }}{% endmacro %}
+{% macro default__refresh_materialized_view(relation) %}{{ _engine.refresh_sql(relation) }}{% endmacro %}
 {% macro create_or_replace_view() %}{% do return(_engine.materialize('view')) %}{% endmacro %}
 
 {% macro default__get_create_index_sql(relation, index_dict) %}{% do return(_engine.index_sql(relation, index_dict)) %}{% endmacro %}
+
+{% macro default__get_drop_index_sql(relation, index_name) -%}
+  drop index if exists {{ relation.incorporate(path={'identifier': index_name}).include(database=false).render() }}
+{%- endmacro %}
+
+{% macro default__get_show_indexes_sql(relation) %}
+  {% do exceptions.raise_not_implemented('get_show_indexes_sql is not supported on ' ~ adapter.type()) %}
+{% endmacro %}
 
 {% macro default__create_indexes(relation) %}
   {% for index in config.get('indexes') or [] %}
@@ -89,6 +100,10 @@
   {{ _engine.load_sql('insert_overwrite', target, source, none, dest_columns, predicates) }}
 {%- endmacro %}
 
+{% macro default__get_merge_unique_key_match(source_unique_key, target_unique_key) -%}
+  {{ dbt.equals(source_unique_key, target_unique_key) }}
+{%- endmacro %}
+
 {% macro default__get_merge_update_columns(merge_update_columns, merge_exclude_columns, dest_columns) %}
   {% if merge_update_columns and merge_exclude_columns %}
     {% do exceptions.raise_compiler_error('Model cannot specify merge_update_columns and merge_exclude_columns') %}
@@ -118,6 +133,30 @@
 {% macro default__apply_grants(relation, grant_config, should_revoke=true) %}
   {% do return(_engine.apply_grants(relation, grant_config, should_revoke)) %}
 {% endmacro %}
+
+{% macro default__get_show_grant_sql(relation) %}
+  select grantee, privilege_type
+  from information_schema.table_privileges
+  where grantee <> grantor
+    and lower(table_schema) = lower('{{ escape_single_quotes(relation.schema) }}')
+    and lower(table_name) = lower('{{ escape_single_quotes(relation.identifier) }}')
+{% endmacro %}
+
+{% macro default__get_grant_sql(relation, privilege, grantees) %}{{ _engine.grant_sql(relation, privilege, grantees) }}{% endmacro %}
+{% macro default__get_revoke_sql(relation, privilege, grantees) %}{{ _engine.revoke_sql(relation, privilege, grantees) }}{% endmacro %}
+{% macro default__support_multiple_grantees_per_dcl_statement() %}{% do return(false) %}{% endmacro %}
+
+{% macro default__get_dcl_statement_list(relation, grant_config, get_dcl_macro) %}
+  {% set statements = [] %}
+  {% for privilege, grantees in grant_config.items() %}
+    {% for grantee in grantees %}{% do statements.append(get_dcl_macro(relation, privilege, [grantee])) %}{% endfor %}
+  {% endfor %}
+  {% do return(statements) %}
+{% endmacro %}
+
+{% macro default__call_dcl_statements(dcl_statement_list) -%}
+  {% for text in dcl_statement_list %}{% do adapter.execute(text, auto_begin=true) %}{% endfor %}
+{%- endmacro %}
 
 {% macro default__copy_grants() %}{% do return(true) %}{% endmacro %}
 

@@ -42,13 +42,27 @@
   {{ _engine.drop_sql(relation.incorporate(type='materialized_view')) }}
 {%- endmacro %}
 
+{% macro default__get_rename_table_sql(relation, new_name) %}{{ get_rename_sql(relation.incorporate(type='table'), new_name) }}{% endmacro %}
+{% macro default__get_rename_view_sql(relation, new_name) %}{{ get_rename_sql(relation.incorporate(type='view'), new_name) }}{% endmacro %}
+{% macro default__get_drop_backup_sql(relation) %}{{ get_drop_sql(make_backup_relation(relation, relation.type)) }}{% endmacro %}
+
+{% macro default__get_create_backup_sql(relation) %}
+  {{ get_drop_backup_sql(relation) }};
+  {{ get_rename_sql(relation, make_backup_relation(relation, relation.type).identifier) }}
+{% endmacro %}
+
+{% macro default__get_create_intermediate_sql(relation, sql) %}
+  {{ get_drop_sql(make_intermediate_relation(relation)) }};
+  {{ get_create_sql(make_intermediate_relation(relation), sql).rstrip().rstrip(';') }}
+{% endmacro %}
+
+{% macro default__get_rename_intermediate_sql(relation) %}{{ get_rename_sql(make_intermediate_relation(relation), relation.identifier) }}{% endmacro %}
+
 {# Builds the new relation beside the old one, which goes only once the new one is whole. #}
 {% macro default__get_replace_sql(existing_relation, target_relation, sql) %}
-  {% set staged = make_intermediate_relation(target_relation) %}
-  {{ get_drop_sql(staged) }};
-  {{ get_create_sql(staged, sql).rstrip().rstrip(';') }};
+  {{ get_create_intermediate_sql(target_relation, sql) }};
   {{ get_drop_sql(existing_relation) }};
-  {{ get_rename_sql(staged, target_relation.identifier) }}
+  {{ get_rename_intermediate_sql(target_relation) }}
 {% endmacro %}
 
 {# Schemas #}

@@ -44,3 +44,17 @@
     string_agg({{ measure }}, {{ delimiter_text }} {{ order_by_clause or '' }})
   {%- endif -%}
 {%- endmacro %}
+
+{# One row an index: its name, its method, whether it is unique, and its columns with commas between. #}
+{% macro postgres__get_show_indexes_sql(relation) %}
+  select
+    class.relname as name,
+    amname as method,
+    indisunique as "unique",
+    (select string_agg(attname, ',' order by attname) from pg_attribute where attrelid = indrelid and attnum = any(indkey)) as column_names
+  from pg_index
+  join pg_class as class on class.oid = indexrelid
+  join pg_am on pg_am.oid = class.relam
+  where indrelid = to_regclass('{{ escape_single_quotes(relation.render()) }}')
+  order by 1
+{% endmacro %}

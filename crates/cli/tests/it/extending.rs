@@ -40,6 +40,7 @@ fn the_end_of_a_run_sees_its_results_and_what_earlier_hooks_kept_in_the_graph() 
                  {% set took = result.timing[-1].completed_at - result.timing[0].started_at %}
                  {{ print([result.node.name, result.status, took.days, result.timing[0].to_dict().name, result.to_dict().node.config.materialized]) }}
                {% endfor %}
+               {{ print('It ran ' ~ graph.nodes['model.shop.good'].compiled_code | trim) }}
                {{ print([schemas, database_schemas, graph.kept, selected_resources | sort]) }}
              {% endif %}{% endmacro %}",
         ),
@@ -49,6 +50,7 @@ fn the_end_of_a_run_sees_its_results_and_what_earlier_hooks_kept_in_the_graph() 
     project
         .exits(1, "run")
         .has("['bad', 'error', 0, 'compile', 'view']\n['good', 'success', 0, 'compile', 'view']")
+        .has("It ran select 1 as id")
         .has("[['analytics'], [('wh', 'analytics')], ['good'], ['model.shop.bad', 'model.shop.good']]");
 }
 

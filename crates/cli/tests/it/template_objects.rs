@@ -58,6 +58,14 @@ fn the_adapter_reads_and_changes_the_catalog() {
             ("list_relations_without_caching(orders).columns.name.values() | sort", "['ids', 'Orders']"),
             ("adapter.drop_relation(ids) or load_relation(ids)", "None"),
             ("run_query('create table raw.ids (id int)') and '' or load_relation(ids).type", "table"),
+            (
+                "run_query(get_replace_sql(load_relation(ids), ids, 'select 5 as id')) or load_relation(ids).type",
+                "view",
+            ),
+            (
+                "get_dcl_statement_list(ids, {'select': ['bi']}, get_grant_sql)",
+                r#"['grant select on "wh"."raw"."ids" to bi']"#,
+            ),
             ("[adapter.quote is defined, adapter.no_such_method is defined]", "[True, False]"),
         ],
     );
@@ -76,6 +84,7 @@ fn a_querys_result_is_a_table_of_python_values() {
             ("[t.columns[0].values(), t.columns['name'].values(), t.columns[1].name]", "[(2, 1), ('b', None), 'name']"),
             ("t[0].price is number and t[0].price.normalize is defined and t[0].id.normalize is undefined", "True"),
             ("t[0].price.normalize().as_tuple() | list", "[0, (1, 5), -1]"),
+            ("dict(t.select('id')[0])", "{'id': 2}"),
             ("t.columns.price | sum", "3.75"),
             ("t[0].day.strftime('%d %b')", "14 Mar"),
             ("t.select(['id', 'name']).order_by('id').rename({'id': 'n'})[0].dict()", "{'n': 1, 'name': None}"),
@@ -124,6 +133,11 @@ fn the_graph_the_project_and_the_flags_can_be_read_and_kept_in() {
             ),
             ("render('{{ source(\"app\", \"users\") }}')", r#""wh"."app"."people""#),
             ("diff_of_two_dicts({'a': ['x', 'y'], 'b': ['z']}, {'A': ['X'], 'B': ['Z']})", "{'a': ['y']}"),
+            (
+                "context.keys() | select('in', ['ref', 'keep', 'dbt', 'dateadd']) | sort",
+                "['dateadd', 'dbt', 'keep', 'ref']",
+            ),
+            ("builtins.items() | rejectattr('1', 'defined') | map('first') | list", "['this']"),
             ("local_md5('')", "d41d8cd98f00b204e9800998ecf8427e"),
             ("partition_range('20260228,20260301')", "['20260228', '20260301']"),
         ],

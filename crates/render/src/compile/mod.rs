@@ -76,9 +76,11 @@ impl Renderer {
     ) -> Result<String, Diagnostic> {
         session.set_comment(self.query_comment("master")?);
         let scope = self.scope(hook.clone(), session, Subject::Node);
-        for (name, value) in results.into_iter().flat_map(|results| context::run_end_names(&self.run.manifest, results))
-        {
-            scope.assign(name, value);
+        if let Some(results) = results {
+            scope.finish(self.run.show_compiled(results))?;
+            for (name, value) in context::run_end_names(&self.run.manifest, results) {
+                scope.assign(name, value);
+            }
         }
         let rendered = ctes::compile(&scope)?;
         // `after_commit()` and its kin give a hook as JSON.

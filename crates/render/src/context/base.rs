@@ -71,7 +71,13 @@ impl Base {
                 ("STORE_FAILURES", invocation.store_failures.into()),
                 ("EMPTY", invocation.empty.into()),
             ];
-            given.chain(known.map(|(name, value)| (name.to_owned(), value))).collect::<Vec<_>>()
+            let unless_given = [("INTROSPECT", Some(true)), ("USE_COLORS", Some(true))].into_iter();
+            let unless_given = unless_given.chain(["NO_PRINT", "TARGET_PATH", "WARN_ERROR"].map(|name| (name, None)));
+            unless_given
+                .map(|(name, value)| (name.to_owned(), Value::from(value)))
+                .chain(given)
+                .chain(known.map(|(name, value)| (name.to_owned(), value)))
+                .collect::<Vec<_>>()
         }))
         .into()
     }

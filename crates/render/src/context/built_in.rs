@@ -87,3 +87,18 @@ fn dispatcher(name: &str, signature: &str) -> String {
     let call = format!("adapter.dispatch('{name}', '{BUILT_IN}')({})", parameters.join(", "));
     format!("{{% macro {name}{signature} %}}{{% do return({call}) %}}{{% endmacro %}}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_macro_compiles_and_its_dispatcher_hands_on_all_of_its_parameters() {
+        for block in FILES.into_iter().flat_map(split) {
+            let code = jinja::Macro::new(Source::inline(block.text));
+            let parameters = code.parameters().unwrap_or_else(|error| panic!("{}: {error}", block.name));
+            let text = dispatcher("name", block.arguments);
+            assert!(text.contains(&format!("'dbt')({}))", parameters.join(", "))), "{text}");
+        }
+    }
+}

@@ -117,6 +117,13 @@ impl Library {
         if name == BUILT_IN { Some(&self.built_in) } else { self.packages.get(name) }
     }
 
+    /// The macros and the packages that the code of `package` can name bare.
+    pub(super) fn names(&self, package: &str) -> impl Iterator<Item = &str> {
+        let macros = [package, self.root(), BUILT_IN].map(|name| self.package(name)).into_iter().flatten();
+        let packages = self.packages.keys().map(|name| &**name).chain([BUILT_IN]);
+        macros.flat_map(|macros| macros.keys()).map(String::as_str).chain(packages)
+    }
+
     /// Every macro of the project and its packages.
     pub(crate) fn all_written(&self) -> impl Iterator<Item = &Arc<Definition>> {
         self.packages.values().flat_map(|package| package.values())

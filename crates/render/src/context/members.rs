@@ -10,7 +10,15 @@ use super::refs::{Resolver, Resolves};
 use super::steps::Engine;
 use super::vars::Var;
 use super::{Scope, Subject, base, exceptions, nodes, results};
-use crate::jinja::{self, Args, Object, Result, State, Value, bind, fail, function};
+use crate::jinja::{self, Args, Enumerator, Object, Result, State, Value, bind, fail, function};
+
+/// What a template finds when it lists `context` or `builtins`.
+pub(super) const NAMES: &str = "adapter api builtins column compiled_code config context database dbt_metadata_envs \
+    dbt_version defer_relation diff_of_two_dicts env env_var exceptions execute flags fromjson fromyaml graph \
+    invocation_args_dict invocation_id load_agate_table load_result local_md5 log metric model modules post_hooks \
+    pre_hooks print project_name ref render return run_started_at schema selected_resources set set_strict source sql \
+    sql_now store_raw_result store_result target this thread_id tojson toyaml try_or_compiler_error validation var \
+    write zip zip_strict";
 
 impl Scope {
     /// What `name` means when no macro hides it.
@@ -99,8 +107,8 @@ impl Object for Builtins {
         self.0.member(key.as_str()?)
     }
 
-    fn is_true(self: &Arc<Self>) -> bool {
-        true
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(NAMES.split(' ').map(Value::from).collect())
     }
 }
 

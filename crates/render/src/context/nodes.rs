@@ -3,26 +3,32 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use foldhash::HashMap;
 use itertools::Itertools;
 use siltstone_adapters::templates::Rendering;
 use siltstone_core::node::NodeKind;
 use siltstone_core::run_results::{RunResult, Status, Timing};
-use siltstone_core::{Json, JsonMap, Manifest, Node, artifact};
+use siltstone_core::{Json, JsonMap, Manifest, Node, NodeId, artifact};
 
-use super::Scope;
 use super::objects::{Record, json_dict};
+use super::{RunState, Scope};
 use crate::jinja::{self, Dict, Value};
 
 const SECTIONS: [&str; 8] =
     ["exposures", "functions", "metrics", "nodes", "sources", "semantic_models", "saved_queries", "unit_tests"];
 
 pub(super) fn graph(manifest: &Arc<Manifest>) -> Value {
-    let section = |name| {
-        let manifest = manifest.clone();
-        let entry = |node: &Arc<Node>| (node.unique_id.clone(), node_dict(node, Vec::new(), |_| {}));
-        (name, Dict::lazy(move || manifest.section(name).map(entry).collect_vec()))
-    };
-    jinja::dict(SECTIONS.map(section).into_iter().chain([("groups", json_dict(&manifest.groups))]))
+    let sections = SECTIONS.map(|name| (name, section(manifest, name, HashMap::default())));
+    jinja::dict(sections.into_iter().chain([("groups", json_dict(&manifest.groups))]))
+}
+
+/// One kind of node by id. `compiled` holds the SQL of those that have run.
+fn section(manifest: &Arc<Manifest>, name: &'static str, compiled: HashMap<NodeId, Value>) -> Value {
+    let manifest = manifest.clone();
+    Dict::lazy(move || {
+        let added = |node: &Node| compiled.get(&node.unique_id).cloned().map(compiled_fields).unwrap_or_default();
+        manifest.section(name).map(|node| (node.unique_id.clone(), node_dict(node, added(node), |_| {}))).collect_vec()
+    })
 }
 
 /// `model`, which unlike a node of `graph` has no entry for what is not set.
@@ -63,18 +69,25 @@ fn node_dict(node: &Arc<Node>, added: Vec<(&'static str, Value)>, adjust: fn(&mu
 }
 
 fn drop_unset(fields: &mut JsonMap) {
-    let prune = |value: &mut Json| {
-        if let Json::Object(map) = value {
-            map.retain(|_, value| !value.is_null());
-        }
-    };
     fields.retain(|_, value| !value.is_null());
-    for (name, value) in fields {
-        match (name.as_str(), value) {
-            ("config" | "test_metadata", value) => prune(value),
-            ("columns", Json::Object(columns)) => columns.values_mut().for_each(prune),
+    // These hold the user's own data, in which `none` is a value like any other.
+    let is_ours = |name: &str| !matches!(name, "meta" | "kwargs" | "unrendered_config");
+    for (_, value) in fields.iter_mut().filter(|(name, _)| is_ours(name)) {
+        match value {
+            Json::Object(inner) => drop_unset(inner),
+            Json::Array(items) => items.iter_mut().filter_map(Json::as_object_mut).for_each(drop_unset),
             _ => {}
         }
+    }
+}
+
+impl RunState {
+    /// Gives the nodes of `graph` the SQL that they ran.
+    pub(crate) fn show_compiled(&self, results: &[RunResult]) -> jinja::Result<()> {
+        let compiled =
+            results.iter().filter_map(|it| Some((it.unique_id.clone(), it.compiled_code.as_deref()?.into())));
+        let nodes = section(&self.manifest, "nodes", compiled.collect());
+        self.graph().downcast_object_ref::<Dict>().map_or(Ok(()), |graph| graph.insert("nodes".into(), nodes))
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use regex::Regex;
 use siltstone_adapters::templates::Rendering;
 use siltstone_adapters::{Dialect, Session};
@@ -14,8 +15,8 @@ use super::library::{Definition, Library};
 use super::macros::{Bound, Namespace};
 use super::results::Stored;
 use super::vars::Vars;
-use super::{Cte, Overrides, RunState, Seen, lock};
-use crate::jinja::{self, Args, Object, Result, Source, State, Template, Value};
+use super::{Cte, Overrides, RunState, Seen, lock, members};
+use crate::jinja::{self, Args, Enumerator, Object, Result, Source, State, Template, Value};
 
 /// The name under which a generic test's code finds its rendered arguments.
 const TEST_ARGUMENTS: &str = "_dbt_generic_test_kwargs";
@@ -283,6 +284,11 @@ impl Object for Scope {
             let fixed = self.overrides().and_then(|overrides| overrides.macros.get(name));
             self.member(name).map(|member| fixed.map_or(member, jinja::from_json))
         })
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let names = members::NAMES.split(' ').chain(self.library.names(&self.package));
+        Enumerator::Values(names.sorted().dedup().map(Value::from).collect())
     }
 
     fn is_true(self: &Arc<Self>) -> bool {

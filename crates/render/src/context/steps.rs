@@ -4,9 +4,10 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use siltstone_adapters::dialect::Alter;
+use siltstone_adapters::connection::Grant;
+use siltstone_adapters::dialect::{Alter, Create, NewView};
 use siltstone_adapters::materialize::{clone, test};
-use siltstone_adapters::{Column, Session, Strategy, names, steps};
+use siltstone_adapters::{Column, Dialect, Session, Strategy, names, steps};
 use siltstone_core::{Diagnostic, Json, RelationType};
 
 use super::objects::{TableValue, columns_of, kind_of, name_of, relation_of};
@@ -148,6 +149,20 @@ impl Engine {
                     column.optional_str()?,
                     &text(&comment)?,
                 ))
+            }
+            "materialized_view_sql" => {
+                let [relation, sql] = bind(step, args, ["relation", "sql"])?;
+                let (relation, sql) = (&name_of(&relation)?, &text(&sql)?);
+                dialect.create_materialized_view(&NewView { relation, create: Create::New, sql, config: &node.config })
+            }
+            "refresh_sql" => Ok(dialect.refresh_materialized_view(&name_of(&bind(step, args, ["relation"])?[0])?)),
+            "grant_sql" | "revoke_sql" => {
+                let [relation, privilege, grantees] = bind(step, args, ["relation", "privilege", "grantees"])?;
+                let (name, kind, privilege) = (name_of(&relation)?, kind_of(session, &relation)?, text(&privilege)?);
+                let grants =
+                    texts(&grantees)?.into_iter().map(|grantee| Grant { privilege: privilege.clone(), grantee });
+                let spell = if step == "grant_sql" { Dialect::grant } else { Dialect::revoke };
+                Ok(grants.map(|grant| spell(dialect, &name, kind, &grant)).join(";\n"))
             }
             "index_sql" => {
                 let [relation, index] = bind(step, args, ["relation", "index"])?;

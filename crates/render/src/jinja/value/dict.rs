@@ -44,11 +44,20 @@ fn pairs_in_arguments(args: &[Value]) -> Result<Vec<(Value, Value)>> {
     let mut all = match args.positional {
         [] => Vec::new(),
         [mapping] if mapping.kind() == ValueKind::Map => collect(pairs(mapping)?)?,
-        [sequence] => items(sequence)?.iter().map(pair).collect::<Result<_>>()?,
+        [sequence] => match keys_of(sequence)? {
+            Some(keys) => items(&keys)?.into_iter().zip(items(sequence)?).collect(),
+            None => items(sequence)?.iter().map(pair).collect::<Result<_>>()?,
+        },
         more => return Err(fail(format!("A dict is built from at most 1 argument, but got {}", more.len()))),
     };
     all.extend(args.keywords());
     Ok(all)
+}
+
+/// The names of a sequence's items, if it has them, as a query's row does.
+fn keys_of(sequence: &Value) -> Result<Option<Value>> {
+    let keys = sequence.as_object().and_then(|object| object.get_value_by_str("keys"));
+    Ok(keys.map(|keys| crate::jinja::call(&keys, &[])).transpose()?.filter(|keys| !keys.is_none()))
 }
 
 /// The methods that a dict has. Any other mapping has the first five.
