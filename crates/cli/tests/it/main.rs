@@ -15,6 +15,8 @@ mod materializations;
 mod microbatch;
 mod on_duckdb;
 mod packages;
+mod parsing;
+mod project;
 mod reports;
 mod running;
 mod safety;

@@ -95,12 +95,12 @@ impl Manifest {
     }
 
     fn write_maps(&self, out: &mut impl Write) -> io::Result<()> {
-        let nodes = || self.nodes.values();
+        let nodes = || self.nodes.values().chain(&self.orphans);
         let parents = nodes().map(|node| (&*node.unique_id, node.depends_on.nodes.iter().sorted().collect_vec()));
         section(out, "parent_map", parents)?;
 
         let edges = nodes().flat_map(|node| node.depends_on.nodes.iter().map(|parent| (&**parent, &*node.unique_id)));
-        let mut children = grouped(edges, self.nodes.keys().map(|id| &**id));
+        let mut children = grouped(edges, nodes().map(|node| &*node.unique_id));
         children.values_mut().for_each(|ids| ids.sort_unstable());
         section(out, "child_map", children)?;
 

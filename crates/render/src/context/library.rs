@@ -80,6 +80,13 @@ impl Library {
         self.dispatch(package, name, namespace).map(|found| found.id.clone())
     }
 
+    /// The faults in the root project's macros, called or not. A package's macro is compiled only when it is called.
+    pub fn syntax_errors(&self) -> Vec<Diagnostic> {
+        use rayon::prelude::*;
+        let own: Vec<_> = self.packages.get(self.root()).into_iter().flat_map(|package| package.values()).collect();
+        own.par_iter().filter_map(|it| it.code.parameters().err()).map(|error| jinja::diagnostic(&error)).collect()
+    }
+
     /// Whether `name` is one of our macros, and the project replaces neither it nor what it dispatches to.
     pub fn is_built_in(&self, package: &str, name: &str) -> bool {
         self.built_in.contains_key(name) && self.replacement(package, name).is_none()

@@ -33,6 +33,7 @@ pub use run::Overrides;
 pub(crate) use run::{Cte, Fragment, RunState};
 pub(crate) use scope::{Pass, Running, Scope, Subject};
 pub use yaml::YamlContext;
+pub(crate) use yaml::find_doc;
 
 /// A panic elsewhere leaves these values whole, so a poisoned lock is as good as any.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

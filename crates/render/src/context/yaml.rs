@@ -125,16 +125,29 @@ impl Vars for Names {
     }
 }
 
-/// `doc(name)` or `doc(package, name)`. A bare name is looked for in the package, then the root project, then the rest.
+/// The docs block that `doc()` means in `package`: the `named` package's, or else the root project's, its own, or any.
+pub(crate) fn find_doc<'d>(
+    docs: &'d IndexMap<NodeId, Doc>,
+    projects: &Projects,
+    package: &str,
+    named: Option<&str>,
+    name: &str,
+) -> Option<(&'d NodeId, &'d Doc)> {
+    let of = |package: &str| docs.get_key_value(&*["doc", package, name].join("."));
+    let mut usual = [&projects.root.name, package].into_iter().chain(projects.packages.iter().map(|it| &*it.name));
+    named.map_or_else(|| usual.find_map(of), of)
+}
+
+/// `doc(name)` or `doc(package, name)`.
 fn doc(docs: &IndexMap<NodeId, Doc>, projects: &Projects, package: &str, args: &[Value]) -> Result<Value> {
     let words: Option<Vec<&str>> = Args::new(args).positional.iter().map(Value::as_str).collect();
-    let (packages, name) = match words.as_deref() {
-        Some(&[name]) => ([package].into_iter().chain(projects.iter().map(|it| &*it.name)).collect(), name),
-        Some(&[package, name]) => (vec![package], name),
+    let (named, name) = match words.as_deref() {
+        Some(&[name]) => (None, name),
+        Some(&[package, name]) => (Some(package), name),
         _ => return Err(fail("doc() takes the name of a docs block, or a package and a name")),
     };
-    let found = packages.iter().find_map(|package| docs.get(&*format!("doc.{package}.{name}")));
-    found.map(|doc| doc.block_contents.as_str().into()).ok_or_else(|| {
+    let found = find_doc(docs, projects, package, named, name);
+    found.map(|(_, doc)| doc.block_contents.as_str().into()).ok_or_else(|| {
         let cause = format!("Documentation depends on doc '{name}' which was not found");
         raise(Diagnostic::compilation(cause).did_you_mean(name, docs.values().map(|doc| &*doc.name)))
     })

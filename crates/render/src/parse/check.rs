@@ -84,6 +84,9 @@ impl Parser<'_> {
             let checked = self.check_node(node, &groups);
             self.findings.keep(checked.map_err(|error| self.locate_in_code(node, error.about(node.subject()), None)));
             self.warn_of_deprecation(node, manifest);
+            if node.is_microbatch() {
+                self.warn_of_microbatch(node, manifest);
+            }
         }
         self.warn_of_unused_folders(manifest);
     }
@@ -178,6 +181,22 @@ impl Parser<'_> {
             }
         }
         Ok(())
+    }
+
+    fn warn_of_microbatch(&self, node: &Node, manifest: &Manifest) {
+        let name = &node.name;
+        let mut parents = node.depends_on.nodes.iter().filter_map(|id| manifest.nodes.get(id));
+        if !parents.any(|parent| parent.config.get("event_time").is_some()) {
+            let message = format!(
+                "The microbatch model '{name}' has no 'ref' or 'source' input with an 'event_time' configuration. \
+                 This means no filtering can be applied and can result in unexpected duplicate records."
+            );
+            self.findings.warn("MicrobatchModelNoEventTimeInputs", message);
+        }
+        if node.config.bool("concurrent_batches") == Some(true) {
+            let message = format!("The model '{name}' sets 'concurrent_batches', but batches are run sequentially.");
+            self.findings.warn("InvalidConcurrentBatchesConfig", message);
+        }
     }
 
     fn warn_of_deprecation(&self, node: &Node, manifest: &Manifest) {

@@ -145,10 +145,17 @@ impl Parser<'_> {
             return Ok(Inline::default());
         };
         let calls = std::mem::take(&mut seen.configs);
-        // dbt keeps the first call as written, unless the template is so plain that it merges them without Jinja.
-        let is_plain = is_python || (calls.len() > 1 && seen.macros.is_empty() && !node.raw_code.contains("{%"));
-        let first_call = || Call::read(written::sites(&node.raw_code, "config").next()?.text);
-        let written = if calls.is_empty() || is_plain { None } else { first_call().map(|call| call.kwargs) };
+        // dbt keeps only the first call as written, unless the template is so plain that it is read without Jinja.
+        let written = match calls.len() {
+            0 => None,
+            2.. if seen.macros.is_empty() && !node.raw_code.contains("{%") => {
+                Some(calls.iter().flatten().map(|(key, value)| (key.clone(), value.clone())).collect())
+            }
+            _ => written::sites(&node.raw_code, "config")
+                .next()
+                .and_then(|site| Call::read(site.text))
+                .map(|call| call.kwargs),
+        };
         record(node, seen);
         let rendered = merged(calls).map_err(|error| self.locate_in_code(node, error, node.raw_code.find("config")))?;
         Ok(Inline { rendered, written: written.filter(|kwargs| !kwargs.is_empty()) })

@@ -8,11 +8,12 @@ use regex::Regex;
 use siltstone_core::discover::{FileKind, SourceFile};
 use siltstone_core::manifest::Doc;
 use siltstone_core::yaml::has_jinja;
-use siltstone_core::{Diagnostic, Json, JsonMap, NodeId, Project};
+use siltstone_core::{Diagnostic, Json, JsonMap, NodeId};
 
 use super::findings::Findings;
 use super::written::{self, Call};
 use super::{Entry, Parser};
+use crate::context::find_doc;
 use crate::jinja::{self, BlockKind, Source, Template};
 
 /// A description that is one docs block and nothing else, as most are. It needs no template.
@@ -70,28 +71,19 @@ impl Parser<'_> {
             return Ok(text);
         }
         let project = entry.project();
+        let find =
+            |package: Option<&str>, name: &str| find_doc(&self.docs, self.projects, &project.name, package, name);
         let only_name = || text.split(['\'', '"']).nth(1);
-        if let Some((id, doc)) = ONLY_DOC.is_match(&text).then(|| self.doc(project, None, only_name()?)).flatten() {
+        if let Some((id, doc)) = ONLY_DOC.is_match(&text).then(|| find(None, only_name()?)).flatten() {
             extra.insert("doc_blocks".to_owned(), Json::from_iter([&**id]));
             return Ok(doc.block_contents.clone());
         }
         let used = written::sites(&text, "doc").filter_map(|site| {
             let call = Call::read(site.text)?;
             let (package, name) = call.names()?;
-            self.doc(project, package, name).map(|(id, _)| &**id)
+            find(package, name).map(|(id, _)| &**id)
         });
         extra.insert("doc_blocks".to_owned(), used.collect());
         self.context_of(project).render_text(&text).map_err(|error| entry.at("description").locate(error))
-    }
-
-    /// The root project's block of this name, or else the project's own, or else any package's.
-    fn doc(&self, project: &Project, package: Option<&str>, name: &str) -> Option<(&NodeId, &Doc)> {
-        let of = |package: &str| self.docs.get_key_value(&*["doc", package, name].join("."));
-        match package {
-            Some(package) => of(package),
-            None => {
-                [&self.projects.root, project].into_iter().chain(&self.projects.packages).find_map(|it| of(&it.name))
-            }
-        }
     }
 }

@@ -56,9 +56,13 @@ impl Parser<'_> {
                     if node.resource_type() == ResourceType::Test =>
                 {
                     links.is_orphan = true;
-                    if why == Unresolved::Missing {
-                        self.findings.warn("NodeNotFoundOrDisabled", Lookup::cause(node, target, &why));
-                    }
+                    // Disabling a model is the usual way to drop its tests, so dbt says nothing of that.
+                    let event = match (&why, target) {
+                        (Unresolved::Missing, _) => "NodeNotFoundOrDisabled",
+                        (_, Target::Ref(_)) => continue,
+                        _ => "InvalidDisabledTargetInTestNode",
+                    };
+                    self.findings.warn(event, Lookup::cause(node, target, &why));
                 }
                 // What a file that could not be read would have defined is not known to be missing.
                 Err(Unresolved::Missing) if !is_whole && may_be_in_yaml(target, &node.package_name, lookup) => {}

@@ -86,8 +86,9 @@ fn parameters(signature: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Parser<'_> {
-    /// Adds what needs the whole library: the macros that each one calls, and the properties that describe it.
+    /// Checks the macros, and adds what needs the whole library: the macros that each one calls, and the properties that describe it.
     pub(super) fn complete_macros(&self, macros: &mut Macros) {
+        self.library.syntax_errors().into_iter().for_each(|error| self.findings.error(error));
         macros.values_mut().collect_vec().into_par_iter().for_each(|it| {
             Arc::make_mut(it).depends_on = self.called_by(it);
         });

@@ -13,6 +13,7 @@ mod generic_test;
 mod link;
 mod macros;
 mod patch;
+mod primary_key;
 mod properties;
 mod python;
 mod semantic;
@@ -115,7 +116,7 @@ impl<'a> Parser<'a> {
         let (mut nodes, disabled): (Vec<_>, Vec<_>) = nodes.into_iter().partition(|node| node.config.is_enabled());
         self.link(&mut nodes, &lookup, is_whole);
         self.link_semantic_layer(&mut nodes, &lookup);
-        generic_test::infer_primary_keys(&mut nodes, &disabled);
+        primary_key::infer(&mut nodes, &disabled);
         let (orphans, nodes): (Vec<_>, _) = nodes.into_iter().map(Arc::new).partition(|node| !node.config.is_enabled());
 
         let Quoting { database, schema, identifier } = self.quoting;

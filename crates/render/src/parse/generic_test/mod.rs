@@ -1,18 +1,19 @@
-//! Generic tests, with the very names, hashes and ids that dbt gives them, since selectors and stored results use those.
+//! Generic tests: one node for each test that a properties file puts on a node or a column.
 
-use std::collections::{BTreeSet, HashMap};
+mod naming;
+
 use std::path::Path;
 
 use itertools::Itertools;
-use md5::{Digest, Md5};
-use siltstone_core::node::{ConstraintType, GenericTest, NodeKind, Ref, version_text};
+use siltstone_core::node::{GenericTest, NodeKind, Ref, version_text};
 use siltstone_core::yaml::{describe, has_jinja};
-use siltstone_core::{Diagnostic, Json, JsonMap, Node, NodeId};
+use siltstone_core::{Diagnostic, Json, JsonMap, Node};
 
 use super::code::{self, Inline, fqn};
 use super::configure::Layers;
 use super::written::{python_repr, python_str};
 use super::{Entry, Parser};
+use naming::{hash, names};
 
 /// Settings that may stand among a test's arguments.
 const SETTINGS: [&str; 15] = [
@@ -32,9 +33,6 @@ const SETTINGS: [&str; 15] = [
     "schema",
     "alias",
 ];
-
-/// A longer name is shortened with a hash where it names a file or a table.
-const LONGEST_NAME: usize = 63;
 
 /// What is tested.
 pub(super) struct Subject<'s> {
@@ -303,108 +301,5 @@ fn may_call(value: &Json) -> bool {
         Json::Array(items) => items.iter().any(may_call),
         Json::Object(entries) => entries.values().any(may_call),
         _ => false,
-    }
-}
-
-/// The test's full name and, if that is too long, its short one.
-fn names(test: &GenericTest, subject: &Subject) -> (String, Option<String>) {
-    let version = subject.version.map(|version| format!("v{}", version_text(version)));
-    let parts = [
-        test.namespace.as_deref(),
-        subject.source.map(|_| "source"),
-        Some(&test.name),
-        subject.source,
-        Some(subject.name),
-        version.as_deref(),
-    ];
-    let stem = parts.into_iter().flatten().join("_");
-    let arguments = test.kwargs.iter().filter(|(key, _)| *key != "model").sorted_by_key(|(key, _)| *key);
-    let values = arguments.flat_map(|(_, value)| match value {
-        Json::Object(entries) => entries.values().collect(),
-        Json::Array(items) => items.iter().collect(),
-        one => vec![one],
-    });
-    let full = [stem.as_str(), &values.map(|value| as_word(&python_str(value))).join("__")].join("_");
-    let short = (full.chars().count() > LONGEST_NAME)
-        .then(|| format!("{}_{}", stem.chars().take(30).collect::<String>(), hex::encode(Md5::digest(&full))));
-    (full, short)
-}
-
-/// `text` with an underscore for each run of characters that a name cannot hold.
-fn as_word(text: &str) -> String {
-    let kept = text.chars().map(|it| (it.is_ascii_alphanumeric() || it == '_').then_some(it));
-    kept.dedup_by(|a, b| a.is_none() && b.is_none()).map(|it| it.unwrap_or('_')).collect()
-}
-
-/// The end of a test's id: a hash of its name and of Python's spelling of its metadata, with every leaf as text.
-fn hash(name: &str, test: &GenericTest) -> String {
-    fn spell(out: &mut String, value: &Json) {
-        match value {
-            Json::Object(entries) => spell_entries(out, entries),
-            Json::Array(items) => {
-                out.push('[');
-                for (index, item) in items.iter().enumerate() {
-                    out.push_str(if index == 0 { "" } else { ", " });
-                    spell(out, item);
-                }
-                out.push(']');
-            }
-            Json::String(_) => out.push_str(&python_repr(value)),
-            leaf => out.extend(["'", &python_str(leaf), "'"]),
-        }
-    }
-    fn spell_entries(out: &mut String, entries: &JsonMap) {
-        out.push('{');
-        for (index, (key, value)) in entries.iter().sorted_by_key(|(key, _)| *key).enumerate() {
-            out.extend([if index == 0 { "" } else { ", " }, &python_repr(&key.as_str().into()), ": "]);
-            spell(out, value);
-        }
-        out.push('}');
-    }
-    let mut text = [name, "{'kwargs': "].concat();
-    spell_entries(&mut text, &test.kwargs);
-    text.extend([", 'name': '", &test.name, "', 'namespace': '", test.namespace.as_deref().unwrap_or("None"), "'}"]);
-    hex::encode(&Md5::digest(text)[11..])
-}
-
-/// Gives each model the primary key that its constraints or, failing those, its tests imply.
-pub(super) fn infer_primary_keys(nodes: &mut [Node], disabled: &[Node]) {
-    #[derive(Default)]
-    struct Tested {
-        unique: BTreeSet<String>,
-        unique_if_enabled: BTreeSet<String>,
-        not_null: BTreeSet<String>,
-    }
-    let mut tested = HashMap::<NodeId, Tested>::new();
-    for node in nodes.iter().chain(disabled) {
-        let NodeKind::GenericTest(test) = &node.kind else { continue };
-        let Some(model) = &test.attached_node else { continue };
-        let of_model = tested.entry(model.clone()).or_default();
-        let columns = match test.name.as_str() {
-            "not_null" => &mut of_model.not_null,
-            "unique" | "unique_combination_of_columns" if node.config.is_enabled() => &mut of_model.unique,
-            "unique" | "unique_combination_of_columns" => &mut of_model.unique_if_enabled,
-            _ => continue,
-        };
-        let several = test.kwargs.get("combination_of_columns").and_then(Json::as_array).into_iter().flatten();
-        columns.extend(
-            test.kwargs.get("column_name").into_iter().chain(several).filter_map(Json::as_str).map(str::to_owned),
-        );
-    }
-    for node in nodes {
-        let NodeKind::Model(model) = &mut node.kind else { continue };
-        let Tested { unique, unique_if_enabled, not_null } = tested.remove(&node.unique_id).unwrap_or_default();
-        let is_key = |it: &&siltstone_core::node::Constraint| it.kind == ConstraintType::PrimaryKey;
-        let on_model = model.constraints.iter().filter(is_key).flat_map(|it| it.columns.clone()).collect();
-        let on_column = node
-            .columns
-            .values()
-            .filter(|it| it.constraints.iter().any(|it| is_key(&it)))
-            .map(|it| it.name.clone())
-            .collect();
-        let both = not_null.into_iter().filter(|it| unique.contains(it) || unique_if_enabled.contains(it)).collect();
-        let best =
-            [on_model, on_column, both, unique, unique_if_enabled].into_iter().find(|it: &BTreeSet<_>| !it.is_empty());
-        model.primary_key = best.into_iter().flatten().collect();
     }
 }
