@@ -72,8 +72,13 @@ impl Profile {
         let path = request
             .find(&project.root)
             .map_err(|error| error.note(format!("Could not find profile named '{name}'.")))?;
-        let load = || Self::choose(&YamlFile::read(Path::new(""), &path)?, name, request, render);
-        // Any line of this file may hold a password.
+        // Any line of this file may hold a password, and Jinja's own errors quote parts of what it was given.
+        let render = |text: &str| match render(text) {
+            Err(_) if !reads_a_variable(text) => Err(Diagnostic::compilation("This value is not valid Jinja.")
+                .hint("If it is meant as written, put it in a variable and read it with env_var().")),
+            result => result,
+        };
+        let load = || Self::choose(&YamlFile::read(Path::new(""), &path)?, name, request, &render);
         load().map_err(without_source)
     }
 
@@ -141,13 +146,18 @@ fn render_target(
     let is_password = |steps: &[Step]| steps == [Key("password")];
     file.render(&mut target, at, &is_password, render)?;
     let Some(password) = target.get_mut("password") else { return Ok((target, None)) };
-    let reads_a_variable = password.as_str().is_some_and(|text| text.contains("var("));
+    let is_template = password.as_str().is_some_and(reads_a_variable);
     let error = file.render(password, &[at, &[Key("password")]].concat(), &|_| false, render).err();
-    Ok((target, error.filter(|_| reads_a_variable).map(without_source)))
+    Ok((target, error.filter(|_| is_template).map(without_source)))
+}
+
+fn reads_a_variable(text: &str) -> bool {
+    text.contains("var(")
 }
 
 fn without_source(mut error: Diagnostic) -> Diagnostic {
     error.source_line = None;
+    error.notes.clear();
     error
 }
 

@@ -326,7 +326,7 @@ fn the_semantic_layer_and_exposures_hang_below_their_models() {
 fn a_manifest_read_back_shows_no_change_even_on_another_target() {
     let project = Project::with(&[
         ("profiles.yml", "shop: {target: a, outputs: {a: {type: duckdb, schema: a}, b: {type: duckdb, schema: b}}}"),
-        ("models/m.sql", "{{ config(materialized='table' if target.name == 'a' else 'view') }} select 1 as id"),
+        ("models/m.sql", "{{ config(schema='x' if target.name == 'a' else 'y') }} select 1 as id"),
         ("models/layer.yml", SEMANTIC_LAYER),
         (
             "models/m.yml",

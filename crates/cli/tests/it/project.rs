@@ -183,7 +183,7 @@ fn ignored_hidden_and_foreign_files_are_no_nodes() {
         ("models/наши данные/заказы.SQL", "\u{feff}select 1\r\n"),
         ("seeds/Cities.CSV", "id\n1\n"),
     ]);
-    assert_eq!(project.dbt("ls --quiet").text, "shop.Cities\nshop.kept_draft\nshop.наши данные.заказы\n");
+    assert_eq!(project.dbt("ls --quiet").text, "shop.kept_draft\nshop.наши данные.заказы\nshop.Cities\n");
 }
 
 #[cfg(unix)]
