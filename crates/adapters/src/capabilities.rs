@@ -17,6 +17,8 @@ pub struct Capabilities {
     pub locks: bool,
     /// Whether, for want of locks, they take turns by a view that only one of them can create.
     pub leases: bool,
+    /// Whether the query comment follows its statement by default, since one that leads it would not be kept.
+    pub appends_comment: bool,
     /// Whether an insert casts a value to its column's type. If so, a struct's fields are matched by name.
     pub assignment_casts: bool,
     /// The settings of a model that its staging tables have too.
@@ -105,6 +107,7 @@ impl Capabilities {
         create_or_replace: false,
         locks: false,
         leases: false,
+        appends_comment: false,
         assignment_casts: true,
         staging_settings: &[],
         binds_by_identity: false,

@@ -12,7 +12,8 @@ use crate::{Column, Table};
 /// One connection, in autocommit until it is sent `begin`. Only a [`Session`](crate::Session) calls it.
 pub trait Connection: Send {
     /// Takes on the settings of the node whose statements follow, such as its query tag, and drops the last one's.
-    fn enter(&mut self, _node: Option<&Node>) -> Result<(), Error> {
+    /// `label` is the query comment, if the project has `job-label`.
+    fn enter(&mut self, _node: Option<&Node>, _label: Option<&str>) -> Result<(), Error> {
         Ok(())
     }
 

@@ -32,6 +32,12 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
+    #[cfg(feature = "snowflake")]
+    #[expect(unsafe_code, reason = "the driver has no other switch for its telemetry")]
+    // SAFETY: no other thread has started.
+    unsafe {
+        std::env::set_var(siltstone_snowflake::NO_PLATFORM_DETECTION, "true");
+    }
     // Templates may recurse further than the main thread's stack allows.
     let worker = std::thread::Builder::new().name("main".into()).stack_size(STACK_BYTES).spawn(start);
     ExitCode::from(worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(Exit::Aborted) as u8)

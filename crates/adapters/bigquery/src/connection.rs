@@ -1,5 +1,6 @@
 //! A worker's line to BigQuery. Each statement or script is a job, and nothing lasts from one job to the next.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
@@ -11,7 +12,7 @@ use serde_json::json;
 use siltstone_adapters::connection::{Canceller, Drift, Grant, Rows};
 use siltstone_adapters::dialect::NewView;
 use siltstone_adapters::{Column, Connection, Dialect, Error, Listed, Response, Table, split};
-use siltstone_core::{Json, Node, Relation, RelationType};
+use siltstone_core::{Json, JsonMap, Node, Relation, RelationType};
 
 use crate::client::Client;
 use crate::dialect::GoogleSql;
@@ -52,12 +53,13 @@ impl Jobs {
 }
 
 impl Connection for Jobs {
-    fn enter(&mut self, node: Option<&Node>) -> Result<(), Error> {
+    fn enter(&mut self, node: Option<&Node>, label: Option<&str>) -> Result<(), Error> {
         let (usual, setting) = (&self.client.profile.job, |name| node?.config.get(name));
         let timeout = setting("job_execution_timeout_seconds").and_then(Json::as_i64);
         self.settings.job_timeout_ms = timeout.map(|seconds| seconds.saturating_mul(1000)).or(usual.job_timeout_ms);
         self.settings.reservation =
             setting("reservation").and_then(Json::as_str).map(str::to_owned).or(usual.reservation.clone());
+        self.settings.labels = label.map(labels).unwrap_or_default();
         Ok(())
     }
 
@@ -185,6 +187,18 @@ fn pages(mut read: impl FnMut(String) -> Result<String, Error>) -> Result<(), Er
         token = read(token)?;
     }
     Ok(())
+}
+
+/// A label for each entry of a comment that is a JSON object, or else one for the whole comment.
+fn labels(comment: &str) -> HashMap<String, String> {
+    let legal = |text: &str| {
+        let legal =
+            text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c.to_ascii_lowercase() } else { '_' });
+        legal.take(63).collect::<String>()
+    };
+    let whole = || JsonMap::from_iter([("query_comment".to_owned(), comment.into())]);
+    let entries = serde_json::from_str(comment).unwrap_or_else(|_| whole());
+    entries.iter().map(|(key, value)| (legal(key), legal(value.as_str().unwrap_or(&value.to_string())))).collect()
 }
 
 fn response(job: Job) -> Response {

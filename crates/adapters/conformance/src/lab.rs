@@ -165,7 +165,7 @@ impl Lab {
 
     /// The names of the node's columns, in lower case.
     pub fn columns(&self, model: &Model) -> String {
-        let columns = self.session.columns(&model.node.relation).unwrap();
+        let columns = self.session.describe(&format!("select * from {}", self.name(model))).unwrap();
         columns.iter().map(|column| column.name.to_lowercase()).join(", ")
     }
 

@@ -16,9 +16,13 @@ pub use lab::{Lab, Run};
 pub use model::Model;
 
 /// Defines every case as a test, given an [`Adapter`](siltstone_adapters::Adapter) and a target's fields as JSON.
+///
+/// After those, `beyond_the_emulator { case: "error", }` lists the cases that an emulator cannot run. Each must then
+/// fail with that error, so that the list hides no other fault and cannot outlive its cause.
 #[macro_export]
 macro_rules! suite {
-    ($adapter:expr, $settings:expr) => {
+    ($adapter:expr, $settings:expr $(, beyond_the_emulator { $($case:ident: $error:literal,)* })?) => {
+        const BEYOND_THE_EMULATOR: &[(&str, &str)] = &[$($((stringify!($case), $error)),*)?];
         $crate::suite!(@cases $adapter, $settings,
             relations {
                 a_relation_can_change_its_kind
@@ -90,8 +94,18 @@ macro_rules! suite {
         $($(
             #[test]
             fn $case() {
-                $crate::cases::$topic::$case(&$crate::Lab::new($adapter, &$settings, stringify!($case)));
+                let lab = $crate::Lab::new($adapter, &$settings, stringify!($case));
+                $crate::run_case(stringify!($case), BEYOND_THE_EMULATOR, || $crate::cases::$topic::$case(&lab));
             }
         )*)*
     };
+}
+
+/// Runs a case for [`suite`].
+#[doc(hidden)]
+pub fn run_case(name: &str, beyond_the_emulator: &[(&str, &str)], case: impl FnOnce()) {
+    let Some((_, expected)) = beyond_the_emulator.iter().find(|(listed, _)| *listed == name) else { return case() };
+    let failure = std::panic::catch_unwind(std::panic::AssertUnwindSafe(case)).expect_err("the emulator now runs it");
+    let message = failure.downcast_ref::<String>().cloned().unwrap_or_default();
+    assert!(message.contains(expected), "it failed, but not with {expected:?}");
 }

@@ -106,7 +106,7 @@ impl Login {
 }
 
 impl Connection for Login {
-    fn enter(&mut self, node: Option<&Node>) -> Result<(), Error> {
+    fn enter(&mut self, node: Option<&Node>, _: Option<&str>) -> Result<(), Error> {
         let setting = |name| node.and_then(|node| node.config.str(name));
         self.schema = node.map(|node| node.relation.without_identifier());
         if self.is_used && !self.profile.reuses_connections {

@@ -13,6 +13,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     transactions: Transactions::RowsOnly,
     create_or_replace: true,
     leases: true,
+    appends_comment: true,
     subquery_needs_alias: false,
     microbatch_by_key: false,
     case: Case::Upper,
@@ -99,8 +100,9 @@ impl Dialect for SnowflakeSql {
         }
     }
 
+    /// `sysdate()` is the time in UTC, with no zone.
     fn snapshot_time(&self, now: Option<&str>) -> String {
-        format!("to_timestamp_ntz({})", now.unwrap_or("convert_timezone('UTC', current_timestamp())"))
+        now.map_or("sysdate()".into(), |now| format!("cast({now} as timestamp_ntz)"))
     }
 
     /// One statement even under a contract, so that the table is replaced in one step and keeps its grants.

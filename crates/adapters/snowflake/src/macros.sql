@@ -5,7 +5,7 @@
 {% macro snowflake__escape_single_quotes(expression) %}{{ expression | replace("'", "\\'") }}{% endmacro %}
 
 {% macro snowflake__current_timestamp() %}convert_timezone('UTC', current_timestamp()){% endmacro %}
-{% macro snowflake__snapshot_get_time() %}to_timestamp_ntz({{ current_timestamp() }}){% endmacro %}
+{% macro snowflake__snapshot_get_time() %}cast({{ current_timestamp() }} as timestamp_ntz){% endmacro %}
 {% macro snowflake__snapshot_string_as_time(timestamp) %}to_timestamp_ntz('{{ timestamp }}'){% endmacro %}
 {% macro snowflake__current_timestamp_in_utc_backcompat() %}
   cast(convert_timezone('UTC', {{ dbt.current_timestamp_backcompat() }}) as timestamp)

@@ -7,7 +7,6 @@ use siltstone_core::config::Hook;
 use siltstone_core::{Config, Invocation, Node, Relation, RelationType};
 
 use super::Outcome;
-use crate::capabilities::Transactions;
 use crate::templates::Argument;
 use crate::{Dialect, Response, Result, Session, Templates, contract, docs, grants, names};
 
@@ -115,7 +114,7 @@ impl<'a> Job<'a> {
 
     /// Opens a transaction if DDL can be part of one.
     pub fn begin_ddl(&self) -> Result<()> {
-        if self.session.capabilities().transactions == Transactions::Full { self.session.begin() } else { Ok(()) }
+        self.session.begin_ddl()
     }
 
     /// Runs one of the node's main statements.

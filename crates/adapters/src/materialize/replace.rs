@@ -64,19 +64,23 @@ pub fn swap(job: &Job, new: &Relation, kind: RelationType, old: Option<&Listed>,
     let (session, target) = (job.session, job.target());
     let capabilities = session.capabilities();
     let rename = || session.rename_relation(new, target, kind);
+    let can_copy = || can_replace(job, kind).map(|can| can && capabilities.transactions != Transactions::Full);
     match old {
-        None => rename(),
         Some(old) if capabilities.transactions == Transactions::Full => around_dependents(job, old, || {
             session.drop_relation(target, old.kind)?;
             rename()
         }),
         // A copy is one step where two renames are not, but it would lose a contract's constraints.
-        Some(old) if old.kind == kind && making == Making::Filled && can_replace(job, kind)? => {
+        _ if making == Making::Filled && old.is_none_or(|old| old.kind == kind) && can_copy()? => {
             match copy_over(job.session, new, target, job.config()) {
-                Err(error) if job.dialect().is_irreplaceable(&error.cause) => with_old_set_aside(job, old.kind, rename),
-                copied => copied.and_then(|()| session.drop_relation(new, kind)),
+                Err(error) if job.dialect().is_irreplaceable(&error.cause) => with_old_set_aside(job, kind, rename),
+                copied => copied.and_then(|()| {
+                    session.record(target, Some(kind));
+                    session.drop_relation(new, kind)
+                }),
             }
         }
+        None => rename(),
         Some(old) => with_old_set_aside(job, old.kind, rename),
     }
 }

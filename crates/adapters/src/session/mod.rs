@@ -61,6 +61,8 @@ pub struct QueryComment {
     pub text: String,
     /// Whether it follows the statement rather than leads it.
     pub append: bool,
+    /// Whether it also labels the statement, where statements have labels.
+    pub is_label: bool,
 }
 
 impl Session {
@@ -91,7 +93,9 @@ impl Session {
 
     /// The comment that statements carry from now on.
     pub fn set_comment(&self, comment: Option<QueryComment>) {
-        self.state.lock().comment = comment.filter(|comment| !comment.text.trim().is_empty());
+        let mut state = self.state.lock();
+        state.comment = comment.filter(|comment| !comment.text.trim().is_empty());
+        state.has_entered &= !state.comment.as_ref().is_some_and(|comment| comment.is_label);
     }
 
     /// Says which node the statements belong to, until [`release`](Self::release). Call it before `claim`.
@@ -149,6 +153,11 @@ impl Session {
             self.state.lock().transaction = Some(Transaction::default());
         }
         Ok(())
+    }
+
+    /// Opens a transaction if DDL can be part of one. Elsewhere, as in dbt, each statement commits by itself.
+    pub fn begin_ddl(&self) -> Result<()> {
+        if self.capabilities().transactions == Transactions::Full { self.begin() } else { Ok(()) }
     }
 
     /// Commits the open transaction, if any.
@@ -240,10 +249,11 @@ impl Session {
         }
         self.open()?;
         let mut state = self.state.lock();
-        let State { open, node, has_entered, .. } = &mut *state;
+        let State { open, node, comment, has_entered, .. } = &mut *state;
         let result = open.as_mut().map_or(Err(Error::Cancelled), |(connection, _)| {
             if !*has_entered {
-                connection.enter(node.as_deref())?;
+                let label = comment.as_ref().filter(|comment| comment.is_label);
+                connection.enter(node.as_deref(), label.map(|comment| comment.text.trim()))?;
                 *has_entered = true;
             }
             work(&mut **connection)
@@ -300,7 +310,7 @@ impl Session {
         let state = self.state.lock();
         let sql = match &state.comment {
             None => sql.to_owned(),
-            Some(QueryComment { text, append }) => {
+            Some(QueryComment { text, append, .. }) => {
                 let comment = format!("/* {} */", text.trim().replace("*/", "* /").replace("/*", "/ *"));
                 match (append, sql.trim_end().strip_suffix(';')) {
                     (false, _) => format!("{comment}\n{sql}"),

@@ -119,6 +119,7 @@ impl Pool<'_, '_> {
         let (worker, task, outbox) = (self.inboxes.len(), self.task, self.outbox.clone());
         let work = move || {
             for node in nodes {
+                session.enter(&node);
                 let finished = task(&node, &session);
                 session.release();
                 outbox.send((worker, finished)).ok();

@@ -207,7 +207,7 @@ impl Settings<'_> {
     }
 
     fn query_comment(&self) -> Result<QueryComment, Diagnostic> {
-        let text = |comment: &str| Ok(QueryComment { comment: Some(comment.to_owned()), append: None });
+        let text = |comment: &str| Ok(QueryComment { comment: Some(comment.to_owned()), ..QueryComment::default() });
         match self.values.get("query-comment") {
             Some(Json::Null) => text(""),
             Some(Json::String(comment)) => text(comment),

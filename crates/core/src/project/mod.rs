@@ -121,6 +121,9 @@ pub struct QueryComment {
     pub comment: Option<String>,
     /// Whether it follows the query rather than leads it.
     pub append: Option<bool>,
+    /// Whether it also becomes the labels of BigQuery's jobs.
+    #[serde(rename = "job-label", alias = "job_label")]
+    pub job_label: bool,
 }
 
 impl Project {

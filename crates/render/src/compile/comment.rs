@@ -33,8 +33,10 @@ impl Comment {
         if text.contains("*/") && self.template.is_some() {
             return Err(Diagnostic::runtime(format!("query comment contains illegal value \"*/\": {text}")));
         }
-        let append = self.library.projects.root.query_comment.append.unwrap_or(false);
-        Ok(Some(QueryComment { text, append }).filter(|comment| !comment.text.trim().is_empty()))
+        let settings = &self.library.projects.root.query_comment;
+        let append = settings.append.unwrap_or(self.library.warehouse.dialect().capabilities().appends_comment);
+        Ok(Some(QueryComment { text, append, is_label: settings.job_label })
+            .filter(|comment| !comment.text.trim().is_empty()))
     }
 
     fn custom(&self, template: &Macro, connection: &str, node: Option<&Arc<Node>>) -> Result<String, Diagnostic> {

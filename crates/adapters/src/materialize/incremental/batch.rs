@@ -93,7 +93,6 @@ impl<'a> Batch<'a> {
         self.alter(&others)?;
         // A template's statement may have begun a transaction, which the DDL since then has ended.
         session.commit()?;
-        session.begin()?;
         let outcome = self.write()?;
         session.commit()?;
         self.alter(&drops)?;
@@ -160,7 +159,9 @@ impl<'a> Batch<'a> {
                 )
             }
         };
-        let response = self.job.run_user(&self.job.templates.call(name, arguments)?)?;
+        let script = self.job.templates.call(name, arguments)?;
+        self.job.session.begin()?;
+        let response = self.job.run_user(&script)?;
         Ok(Outcome { response, action: Action::Merged { rows: self.rows() } })
     }
 
@@ -221,7 +222,12 @@ impl<'a> Batch<'a> {
         };
         let (mut response, mut deleted) = (Response::new("OK"), Some(0));
         let mut written = self.rows();
-        for statement in job.dialect().load(&load)? {
+        let statements = job.dialect().load(&load)?;
+        // One statement is all or nothing by itself.
+        if statements.len() > 1 {
+            job.session.begin()?;
+        }
+        for statement in statements {
             response = job.run(&statement.sql)?;
             let displaced = match (statement.effect, response.rows_affected) {
                 (Effect::Inserts, _) => Some(0),

@@ -223,7 +223,7 @@ impl Apply<'_> {
         if dialect.capabilities().transactions != Transactions::Full {
             let insert = merge::insert_action(dialect, self.columns);
             let sql = format!(
-                "merge into {table} as {DEST}\nusing {changes} as {from}\non {closes}\n\
+                "merge into {table} as {DEST}\nusing (select * from {changes}) as {from}\non {closes}\n\
                  when matched then update {close}\nwhen not matched and {is_new} then {insert}"
             );
             return vec![Statement { sql, effect: Effect::Merges }];

@@ -1,8 +1,14 @@
 //! Tests against servers, which `make test-warehouses` starts. Each warehouse's are in the module of its name.
 
+#[cfg(feature = "bigquery")]
+mod bigquery;
+#[cfg(any(feature = "bigquery", feature = "snowflake"))]
+mod front;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod relay;
+#[cfg(feature = "snowflake")]
+mod snowflake;
 #[cfg(feature = "trino")]
 mod trino;
 

@@ -208,7 +208,7 @@ impl Adapter {
             "drop_schema" => session.drop_schema(&only()?).and_then(|()| session.commit()),
             "truncate_relation" => {
                 let table = only()?;
-                session.begin().and_then(|()| session.truncate(&table))
+                session.begin_ddl().and_then(|()| session.truncate(&table))
             }
             "drop_relation" => {
                 let [relation] = bind(method, args, ["relation"])?;
@@ -217,7 +217,7 @@ impl Adapter {
             "rename_relation" => {
                 let [from, to] = bind(method, args, ["from_relation", "to_relation"])?;
                 let (kind, from, to) = (kind_of(session, &from)?, name_of(&from)?, name_of(&to)?);
-                session.begin().and_then(|()| session.rename_relation(&from, &to, kind))
+                session.begin_ddl().and_then(|()| session.rename_relation(&from, &to, kind))
             }
             "expand_target_column_types" => {
                 let [from, to] = bind(method, args, ["from_relation", "to_relation"])?;
@@ -259,7 +259,7 @@ pub(in crate::context) fn kind_of(session: &Session, relation: &Arg) -> Result<R
 fn execute(session: &Session, sql: &str, begins: bool, fetch: Option<Option<usize>>) -> Result<Value> {
     let run = || {
         if begins {
-            session.begin()?;
+            session.begin_ddl()?;
         }
         match fetch {
             Some(limit) => session.fetch_user(sql, limit),
