@@ -101,7 +101,7 @@ impl Dialect for DuckDialect {
     }
 
     fn load(&self, load: &Load) -> Result<Vec<Statement>> {
-        if load.strategy == Strategy::Merge && merge::has_own_settings(load.config) {
+        if load.strategy == Strategy::Merge && (!load.key.is_empty() || merge::has_own_settings(load.config)) {
             return Ok(vec![merge::statement(load)?]);
         }
         strategy::standard(self, load)

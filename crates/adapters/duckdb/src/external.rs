@@ -26,6 +26,7 @@ const TEXT_OPTIONS: [(&str, &str); 9] = [
     ("timestampformat", "timestampformat"),
 ];
 
+/// Writes the files, and then makes the view.
 pub fn materialize(job: &Job) -> Result<Outcome> {
     if job.config().get("plugin").is_some() || job.config().bool("glue_register") == Some(true) {
         return Err(Diagnostic::compilation("The settings 'plugin' and 'glue_register' need Python"));

@@ -1,10 +1,10 @@
-//! dbt-duckdb's own `merge_*` settings, which spell out the clauses of a merge.
+//! DuckDB's merge, whose clauses dbt-duckdb's own `merge_*` settings can spell out.
 
 use itertools::Itertools;
 use serde::Deserialize;
 use siltstone_adapters::strategy::merge::{self, Merge};
 use siltstone_adapters::strategy::{Effect, Load, Statement, all_of};
-use siltstone_adapters::{Dialect, Result, names};
+use siltstone_adapters::{Column, Dialect, Result, Type, names};
 use siltstone_core::{Config, Diagnostic, Json, JsonMap};
 
 use crate::dialect::TEXT;
@@ -93,6 +93,7 @@ pub fn has_own_settings(config: &Config) -> bool {
     SHORTHANDS[..3].iter().chain(&["merge_clauses", "merge_returning_columns"]).any(|name| is_set(config, name))
 }
 
+/// The merge for a load.
 pub fn statement(load: &Load) -> Result<Statement> {
     let config = load.config;
     let given = config.parse::<Clauses>("merge_clauses")?.unwrap_or_default();
@@ -162,10 +163,20 @@ impl Update {
         let computed = self.set_expressions.keys().filter_map(find).collect_vec();
         let mut copied = merge::update_columns(&TEXT, load.columns, &include, &exclude)?;
         copied.retain(|column| !computed.contains(column));
-        Ok(format!(
-            "update set {}",
-            [settings(&self.set_expressions), merge::assignments(&TEXT, &copied)].concat().join(", ")
-        ))
+        // DuckDB pays for each column that it updates, and a key of these types is equal only to its very self.
+        let key = load.key.parts.iter().filter_map(|part| find(&part.sql)).collect_vec();
+        let is_unchanged = |column: &&Column| {
+            key.contains(column)
+                && matches!(
+                    TEXT.classify(&column.data_type),
+                    Type::Integer { .. } | Type::Date | Type::Timestamp { .. }
+                )
+        };
+        if !copied.iter().all(is_unchanged) {
+            copied.retain(|column| !is_unchanged(column));
+        }
+        let updates = [settings(&self.set_expressions), merge::assignments(&TEXT, &copied)].concat();
+        Ok(if updates.is_empty() { "do nothing".into() } else { format!("update set {}", updates.join(", ")) })
     }
 }
 

@@ -73,6 +73,8 @@ pub fn merge_updates_only_the_chosen_columns(lab: &Lab) {
     assert_eq!(lab.rows(&model, "*"), "1|a2|b1; 2|a2|b2");
     lab.load(&model.with(json!({"merge_exclude_columns": ["A"]})), columns, "1|a3|b3");
     assert_eq!(lab.rows(&model, "*"), "1|a2|b3; 2|a2|b2");
+    lab.load(&model.with(json!({"merge_exclude_columns": ["id", "a", "b"]})), columns, "1|a4|b4; 3|a4|b4");
+    assert_eq!(lab.rows(&model, "*"), "1|a2|b3; 2|a2|b2; 3|a4|b4");
 }
 
 pub fn an_or_stays_inside_its_predicate(lab: &Lab) {
