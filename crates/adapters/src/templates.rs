@@ -13,6 +13,9 @@ pub trait Templates {
     /// Compiles the node again.
     fn compile(&self, rendering: &Rendering) -> Result<String>;
 
+    /// Tells what the main statement did, which post-hooks can then read.
+    fn built(&self, _outcome: &crate::Outcome) {}
+
     /// Whether the project or a package supplies the macro `name`, as itself or through `dispatch`.
     fn overrides(&self, name: &str) -> bool;
 

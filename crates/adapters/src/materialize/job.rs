@@ -61,6 +61,7 @@ impl<'a> Job<'a> {
         let existed = self.session.relation(self.target())?.is_some();
         self.open()?;
         let outcome = build()?;
+        self.templates.built(&outcome);
         self.describe(kind, existed)?;
         self.close()?;
         Ok(outcome)

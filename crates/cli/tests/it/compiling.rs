@@ -29,6 +29,9 @@ fn is_incremental_without_parentheses_is_refused_wherever_it_stands() {
     let project = Project::with(&[("models/m.sql", "select 1\n{% if not is_incremental %} limit 0 {% endif %}")]);
     project.exits(2, "parse").has("is_incremental()").has("models/m.sql:2");
 
+    project.write("models/m.sql", "select 1\n{% if is_incremental == true %} limit 0 {% endif %}");
+    project.exits(2, "parse").has("is_incremental()").has("models/m.sql:2");
+
     project.write("macros/newer.sql", "\n{% macro newer() %}\n{{ 'limit 0' if is_incremental }}{% endmacro %}");
     project.write("models/m.sql", "select 1 {{ newer() }}");
     project.exits(2, "parse").has("is_incremental()").has("macros/newer.sql:3");

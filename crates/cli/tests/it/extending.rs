@@ -27,6 +27,16 @@ fn hooks_see_the_node_and_run_around_it_in_order() {
 }
 
 #[test]
+fn a_post_hook_knows_whether_the_build_was_the_first_and_what_it_did() {
+    let hook = "{{ print([is_incremental(), load_result('main').response | string]) if execute }}";
+    let model = format!("{{{{ config(materialized='incremental', post_hook={hook:?}) }}}} from range(3)");
+    let project = Project::with(&[("models/m.sql", &model)]);
+    project.dbt("run").has("[False, 'OK");
+    project.dbt("run").has("[True, 'OK");
+    project.dbt("run --full-refresh").has("[False, 'OK");
+}
+
+#[test]
 fn the_end_of_a_run_sees_its_results_and_what_earlier_hooks_kept_in_the_graph() {
     let project = Project::with(&[
         (
@@ -194,7 +204,7 @@ fn a_strategy_and_a_step_of_the_projects_own_can_call_ours() {
                {{ get_incremental_append_sql(load) }}; {{ get_incremental_default_sql(load) }}
              {% endmacro %}
              {% macro duckdb__create_table_as(temporary, relation, sql) %}
-               {{ dbt.default__create_table_as(temporary, relation, 'select id * 10 as id from (' ~ sql ~ ')') }}
+               {{ dbt.duckdb__create_table_as(temporary, relation, 'select id * 10 as id from (' ~ sql ~ ')') }}
              {% endmacro %}",
         ),
         ("models/m.sql", "{{ config(materialized='incremental', incremental_strategy='twice') }} select 1 as id"),

@@ -78,7 +78,7 @@ impl Renderer {
         let scope = self.scope(hook.clone(), session, Subject::Node);
         if let Some(results) = results {
             scope.finish(self.run.show_compiled(results))?;
-            for (name, value) in context::run_end_names(&self.run.manifest, results) {
+            for (name, value) in context::run_end_names(&self.run, results) {
                 scope.assign(name, value);
             }
         }

@@ -43,6 +43,8 @@ impl NodeRenderer {
             self.scope.assign("sql", sql);
             self.scope.assign("compiled_code", sql);
         }
+        // Settled now, before there is a table.
+        self.scope.is_incremental()?;
         match self.scope.library.materialization(name) {
             Some(own) => self.run_own(own).inspect_err(|_| self.scope.second().session.rollback()),
             None => self.run_built_in(name, sql),
@@ -144,6 +146,10 @@ impl Templates for NodeRenderer {
             self.scope.second().run.write("compiled", &self.scope.node, Some(rendering), &sql)?;
         }
         Ok(sql)
+    }
+
+    fn built(&self, outcome: &Outcome) {
+        self.scope.store_outcome(outcome.clone());
     }
 
     fn overrides(&self, name: &str) -> bool {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 use minijinja::value::DynObject;
 
-use super::Scope;
 use super::library::{Definition, Package};
+use super::{Scope, incremental};
 use crate::jinja::{Enumerator, Object, ObjectRepr, Result, State, Value, bind, fail};
 
 /// A macro that a template can call.
@@ -20,12 +20,15 @@ pub(super) struct Bound {
 
 impl Bound {
     pub(super) fn value(scope: &Arc<Scope>, definition: &Arc<Definition>) -> Value {
+        if definition.name == incremental::NAME {
+            scope.look_for_comparison();
+        }
         Value::from_object(Self { scope: scope.clone(), definition: definition.clone() })
     }
 
     /// The macro itself is always true, so a model that tests `is_incremental` for truth never loads its old rows.
     fn taken_for_its_result(&self) {
-        if self.definition.name == "is_incremental" {
+        if self.definition.name == incremental::NAME {
             self.scope.note_uncalled();
         }
     }
@@ -76,7 +79,9 @@ impl Object for Namespace {
     }
 
     fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
-        self.macros.get(name).map(|definition| Bound::value(&self.scope, definition))
+        let is_ours = || Arc::ptr_eq(&self.macros, &self.scope.library.built_in);
+        let found = self.macros.get(name).map(|definition| Bound::value(&self.scope, definition));
+        found.or_else(|| self.scope.standard_variant(name).filter(|_| is_ours()))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -85,6 +90,14 @@ impl Object for Namespace {
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
         Some(self.macros.len())
+    }
+}
+
+impl Scope {
+    /// Projects call dbt's `postgres__create_table_as` and its kin by name. Our `default__` ones ask the dialect.
+    pub(super) fn standard_variant(self: &Arc<Self>, name: &str) -> Option<Value> {
+        let name = name.strip_prefix(self.dialect().name())?.strip_prefix("__")?;
+        self.library.built_in.get(&format!("default__{name}")).map(|definition| Bound::value(self, definition))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use siltstone_core::node::NodeKind;
 use siltstone_core::{JsonMap, artifact};
 
 use super::objects::{Adapter, ColumnClass, ConfigValue, RelationClass, json_dict};
@@ -46,8 +45,8 @@ impl Scope {
             "this" => self.this(),
             "defer_relation" => self.defer_relation(),
             "model" => self.model.get_or_init(|| nodes::model(self)).clone(),
-            "database" => self.place(self.node.relation.database.as_deref(), &library.warehouse.target().database),
-            "schema" => self.place(self.node.relation.schema.as_deref(), &library.warehouse.target().schema),
+            "database" => self.node.relation.database.as_deref().unwrap_or(&library.warehouse.target().database).into(),
+            "schema" => self.node.relation.schema.as_deref().unwrap_or(&library.warehouse.target().schema).into(),
             "pre_hooks" => self.hooks("pre-hook"),
             "post_hooks" => self.hooks("post-hook"),
             "sql" | "compiled_code" => ().into(),
@@ -88,13 +87,8 @@ impl Scope {
         self.running().is_some_and(|running| running.subject == Subject::Macro)
     }
 
-    fn place(&self, own: Option<&str>, default: &str) -> Value {
-        own.unwrap_or(default).into()
-    }
-
     fn hooks(&self, key: &str) -> Value {
-        let hooks = self.node.config.get(key).filter(|_| !matches!(self.node.kind, NodeKind::GenericTest(_)));
-        hooks.map_or_else(|| jinja::list::<Value>([]), jinja::from_json)
+        self.node.config.get(key).map_or_else(|| jinja::list::<Value>([]), jinja::from_json)
     }
 }
 

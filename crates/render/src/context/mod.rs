@@ -7,6 +7,7 @@ mod base;
 mod built_in;
 mod exceptions;
 mod first_pass;
+mod incremental;
 mod library;
 mod macros;
 mod members;

@@ -37,7 +37,8 @@ pub(super) fn model(scope: &Scope) -> Value {
 }
 
 pub(crate) fn model_for(scope: &Scope, rendering: Option<&Rendering>) -> Value {
-    let mut added = scope.assigned("compiled_code").map(compiled_fields).unwrap_or_default();
+    let compiled = scope.running().zip(scope.assigned("compiled_code"));
+    let mut added = compiled.map(|(running, sql)| running.run.ran_fields(&scope.node, sql)).unwrap_or_default();
     if let Some(Rendering::Batch { id, window, .. }) = rendering {
         let batch = [
             ("id", id.as_str().into()),
@@ -82,6 +83,18 @@ fn drop_unset(fields: &mut JsonMap) {
 }
 
 impl RunState {
+    /// What a node gains when it is compiled and run.
+    fn ran_fields(&self, node: &Node, sql: Value) -> Vec<(&'static str, Value)> {
+        let paths = [("compiled_path", "compiled"), ("build_path", "run")].map(|(field, folder)| {
+            let path = self.path(folder, node);
+            (
+                field,
+                path.strip_prefix(&self.library.projects.root.root).unwrap_or(&path).to_string_lossy().as_ref().into(),
+            )
+        });
+        compiled_fields(sql).into_iter().chain(paths).collect()
+    }
+
     /// Gives the nodes of `graph` the SQL that they ran.
     pub(crate) fn show_compiled(&self, results: &[RunResult]) -> jinja::Result<()> {
         let compiled =
@@ -92,12 +105,12 @@ impl RunState {
 }
 
 /// `results`, `schemas` and `database_schemas`, which only `on-run-end` hooks have.
-pub(crate) fn run_end_names(manifest: &Manifest, results: &[RunResult]) -> [(&'static str, Value); 3] {
+pub(crate) fn run_end_names(run: &RunState, results: &[RunResult]) -> [(&'static str, Value); 3] {
     let is_listed = |(result, node): &(&RunResult, &Arc<Node>)| {
         !matches!(node.kind, NodeKind::Operation { .. }) || result.status == Status::Error
     };
 
-    let results = results.iter().filter_map(|result| Some((result, manifest.nodes.get(&result.unique_id)?)));
+    let results = results.iter().filter_map(|result| Some((result, run.manifest.nodes.get(&result.unique_id)?)));
     let results = results.filter(is_listed).collect_vec();
     let built = results.iter().filter(|(result, node)| {
         let is_stored = node.is_refable() || (result.relation_name.is_some() && result.failures.is_some());
@@ -106,16 +119,22 @@ pub(crate) fn run_end_names(manifest: &Manifest, results: &[RunResult]) -> [(&'s
     let places = built.map(|(_, node)| [&node.relation.database, &node.relation.schema].map(Option::as_deref));
     let places = places.unique().collect_vec();
     [
-        ("results", jinja::list(results.iter().map(|(result, node)| result_value(result, node)))),
+        ("results", jinja::list(results.iter().map(|(result, node)| result_value(run, result, node)))),
         ("schemas", jinja::list(places.iter().map(|[_, schema]| *schema).unique())),
         ("database_schemas", jinja::list(places.into_iter().map(jinja::tuple))),
     ]
 }
 
 /// A result is an object whose times are datetimes. Its `to_dict()` has them as text.
-fn result_value(result: &RunResult, node: &Arc<Node>) -> Value {
-    let compiled = result.compiled_code.as_deref().map(|sql| compiled_fields(sql.into())).unwrap_or_default();
-    let node = node_dict(node, [compiled, vec![("identifier", node.relation.name().into())]].concat(), |_| {});
+fn result_value(run: &RunState, result: &RunResult, node: &Arc<Node>) -> Value {
+    let compiled = result.compiled_code.as_deref().map(|sql| run.ran_fields(node, sql.into())).unwrap_or_default();
+    let properties = vec![
+        ("identifier", node.relation.name().into()),
+        ("is_relational", node.is_refable().into()),
+        ("is_ephemeral", node.is_ephemeral().into()),
+        ("depends_on_nodes", jinja::list(node.depends_on.nodes.iter().cloned())),
+    ];
+    let node = node_dict(node, [compiled, properties].concat(), |_| {});
     let fields = |node: Value, step: fn(&Timing) -> Value| {
         jinja::dict([
             ("status", result.status.to_string().into()),

@@ -67,8 +67,8 @@ pub(super) fn load_result(scope: &Arc<Scope>, args: &[Value]) -> Result<Value> {
 }
 
 impl Scope {
-    /// Makes what a built-in materialization did the result of `main`, as a project's wrapper around it expects.
-    pub(super) fn store_outcome(&self, outcome: Outcome) {
+    /// Makes what a built-in materialization did the result of `main`, for a post-hook or a wrapper to read.
+    pub(crate) fn store_outcome(&self, outcome: Outcome) {
         let mut table = Table::default();
         if let Action::Tested(result) = &outcome.action {
             table.columns = ["failures", "should_warn", "should_error"].map(String::from).into();

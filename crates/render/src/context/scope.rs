@@ -15,7 +15,7 @@ use super::library::{Definition, Library};
 use super::macros::{Bound, Namespace};
 use super::results::Stored;
 use super::vars::Vars;
-use super::{Cte, Overrides, RunState, Seen, lock, members};
+use super::{Cte, Overrides, RunState, Seen, incremental, lock, members};
 use crate::jinja::{self, Args, Enumerator, Object, Result, Source, State, Template, Value};
 
 /// The name under which a generic test's code finds its rendered arguments.
@@ -34,7 +34,8 @@ pub(crate) struct Scope {
     /// Names that were set from outside or by `context.update`. They outrank all others.
     assigned: Mutex<HashMap<String, Value>>,
     depth: AtomicUsize,
-    has_uncalled: AtomicBool,
+    pub(super) was_incremental: OnceLock<bool>,
+    pub(super) has_uncalled: AtomicBool,
 }
 
 /// When a template is rendered.
@@ -79,6 +80,7 @@ impl Scope {
             results: Mutex::default(),
             assigned: Mutex::default(),
             depth: AtomicUsize::new(0),
+            was_incremental: OnceLock::new(),
             has_uncalled: AtomicBool::new(false),
         })
     }
@@ -213,34 +215,14 @@ impl Scope {
 
     /// The result of a rendering or a call, as the user should hear of it.
     pub fn finish<T>(&self, result: Result<T>) -> std::result::Result<T, Diagnostic> {
-        let result = match self.has_uncalled.swap(false, Relaxed) {
-            true => Err(self.uncalled()),
-            false => result.map_err(|error| jinja::diagnostic(&error)),
+        let result = match self.take_uncalled() {
+            Some(error) => Err(error),
+            None => result.map_err(|error| jinja::diagnostic(&error)),
         };
         result.map_err(|error| match self.node.original_file_path.as_os_str().is_empty() {
             true => error,
             false => error.about(self.node.subject()).in_file(self.file()),
         })
-    }
-
-    pub(super) fn note_uncalled(&self) {
-        self.has_uncalled.store(true, Relaxed);
-    }
-
-    fn uncalled(&self) -> Diagnostic {
-        let error = Diagnostic::compilation("is_incremental is used without its parentheses, and so is always true")
-            .hint("Write is_incremental().");
-        let is_bare = |line: &str| line.split("is_incremental").skip(1).any(|rest| !rest.trim_start().starts_with('('));
-        let line_in = |code: &str| code.lines().position(|line| line.contains('{') && is_bare(line));
-        if let Some(index) = line_in(&self.node.raw_code) {
-            return error.quoting(&self.node.raw_code, index + 1).at_line(self.node.line.unwrap_or(1) + index);
-        }
-        let mut macros = self.library.all_written().filter_map(|definition| definition.written.as_ref());
-        match macros.find_map(|written| Some((written, line_in(&written.macro_sql)?))) {
-            Some((written, index)) => (error.quoting(&written.macro_sql, index + 1).at_line(written.line + index))
-                .in_file(self.library.projects.file_of(&written.package_name, &written.original_file_path)),
-            None => error,
-        }
     }
 
     pub fn file(&self) -> std::path::PathBuf {
@@ -256,7 +238,7 @@ impl Running {
                 return Some(jinja::from_json(result));
             }
         }
-        match self.rendering.as_ref().filter(|_| definition.name == "is_incremental")? {
+        match self.rendering.as_ref().filter(|_| definition.name == incremental::NAME)? {
             Rendering::FirstRun => Some(false.into()),
             Rendering::Batch { is_incremental, .. } => Some((*is_incremental).into()),
         }

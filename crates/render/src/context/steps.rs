@@ -8,7 +8,7 @@ use siltstone_adapters::connection::Grant;
 use siltstone_adapters::dialect::{Alter, Create, NewView};
 use siltstone_adapters::materialize::{clone, test};
 use siltstone_adapters::{Column, Dialect, Session, Strategy, names, steps};
-use siltstone_core::{Diagnostic, Json, RelationType};
+use siltstone_core::{Json, RelationType};
 
 use super::objects::{TableValue, columns_of, kind_of, name_of, relation_of};
 use super::snapshot::SnapshotSteps;
@@ -31,8 +31,7 @@ impl Object for Engine {
     fn call_method(self: &Arc<Self>, _: &mut State, step: &str, args: &[Value]) -> Result<Value> {
         let scope = &self.0;
         match (step, scope.running()) {
-            ("is_incremental", None) => Ok(false.into()),
-            ("is_incremental", Some(running)) => self.is_incremental(&running.session).map(Value::from).map_err(raise),
+            ("is_incremental", _) => scope.is_incremental().map(Value::from).map_err(raise),
             ("accepted_value", _) => {
                 Ok(self.accepted_value(&jinja::to_str(bind(step, args, ["value"])?[0].value()?)?).into())
             }
@@ -53,13 +52,6 @@ impl Object for Engine {
 }
 
 impl Engine {
-    fn is_incremental(&self, session: &Session) -> std::result::Result<bool, Diagnostic> {
-        let (node, invocation) = (&self.0.node, &self.0.library.base.invocation);
-        Ok(node.materialized() == "incremental"
-            && !node.config.full_refresh(invocation.full_refresh)
-            && session.kind_of(&node.relation)? == Some(RelationType::Table))
-    }
-
     /// dbt pastes a value between quotes, so projects hold both `O'Brien`, which fails there, and `O''Brien`.
     fn accepted_value(&self, text: &str) -> String {
         let is_escaped = !text.replace("''", "").replace("\\'", "").contains('\'');
