@@ -3,6 +3,7 @@
 use std::iter;
 
 use itertools::Itertools;
+use siltstone_core::limits;
 
 use crate::jinja::builtins::pure;
 use crate::jinja::value::{Operator, collect, generator};
@@ -36,6 +37,12 @@ fn iterators(args: &[Value]) -> Result<Vec<impl Iterator<Item = Value> + use<>>>
 
 fn finite(values: impl Iterator<Item = Value>) -> Result<Value> {
     collect(values).map(generator)
+}
+
+/// An iterator that ends in an error at the limit on a loop, since minijinja reads all of one to unpack or compare it.
+fn endless(values: impl Iterator<Item = Value> + Send + Sync + 'static) -> Value {
+    let checked = |(turn, value)| budget::turn(turn).map_or_else(Value::from, |()| value);
+    Value::make_one_shot_iterator(values.take(limits::TEMPLATE_ITEMS + 1).enumerate().map(checked))
 }
 
 /// Tuples, whose items all count towards the limit on a list's size.
@@ -122,15 +129,15 @@ fn tee(args: &[Value]) -> Result<Value> {
 fn count(args: &[Value]) -> Result<Value> {
     let [start, step] = bind("count", args, ["start", "step"])?;
     let (start, step) = (start.int_or(0)?, step.int_or(1)?);
-    Ok(Value::make_one_shot_iterator(iter::successors(Some(start), move |last| last.checked_add(step))))
+    Ok(endless(iter::successors(Some(start), move |last| last.checked_add(step)).map(Value::from)))
 }
 
 fn cycle(args: &[Value]) -> Result<Value> {
-    Ok(Value::make_one_shot_iterator(items(bind("cycle", args, ["iterable"])?[0].value()?)?.into_iter().cycle()))
+    Ok(endless(items(bind("cycle", args, ["iterable"])?[0].value()?)?.into_iter().cycle()))
 }
 
 fn repeat(args: &[Value]) -> Result<Value> {
     let [item, times] = bind("repeat", args, ["object", "times"])?;
     let times = times.int_or(i64::MAX)?.try_into().unwrap_or(0);
-    Ok(Value::make_one_shot_iterator(iter::repeat_n(item.value()?.clone(), times)))
+    Ok(endless(iter::repeat_n(item.value()?.clone(), times)))
 }

@@ -52,7 +52,7 @@ fn work_without_end_is_refused() {
         "{% macro again() %}{{ again() }}{% endmacro %}",
         &[
             ("{{ again() }}", "nested over 250 deep"),
-            ("{% for i in itertools.count() %}{% endfor %}", "A loop ran over"),
+            ("{% set first, second = itertools.count() %}", "A loop ran over"),
             ("{% set mb = 'a' * 2 ** 24 %}{% for i in range(9999) %}{% do [].append(mb) %}{% endfor %}", "steps"),
         ],
     );
@@ -61,6 +61,12 @@ fn work_without_end_is_refused() {
 #[test]
 fn an_endless_iterator_has_no_items_by_position() {
     gives("", &[("{{ itertools.count()[10 ** 18] is defined }}", "False")]);
+}
+
+#[test]
+fn a_loop_can_tell_that_values_which_contain_themselves_changed() {
+    let template = "{% for a in [[], []] %}{% do a.append(a) %}{{ loop.changed(a) }}{% endfor %}";
+    gives("", &[(template, "TrueTrue")]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use minijinja::value::Tuple;
+use minijinja::value::{DynObject, Tuple};
 
 use super::{Decimal, Dict, List, Number, is_undefined, items, iterate, pairs, set, type_name};
 use crate::jinja::modules::Temporal;
@@ -97,6 +97,11 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
         }
         _ => Ok(order_scalars(left, right).map_or_else(|| left == right, |order| order == Some(Ordering::Equal))),
     }
+}
+
+/// Keeps minijinja's own `==`, which has no limit on depth, away from two values that contain themselves.
+pub(super) fn guarded_order(left: DynObject, right: &DynObject) -> Option<Ordering> {
+    equal(&left.into(), &right.clone().into()).map_or(Some(Ordering::Less), |same| same.then_some(Ordering::Equal))
 }
 
 fn is_dict(value: &Value) -> bool {

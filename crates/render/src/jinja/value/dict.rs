@@ -1,9 +1,11 @@
 //! Python's dict: ordered, mutable, and shared by every name that refers to it.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use indexmap::IndexMap;
+use minijinja::value::DynObject;
 
 use super::views::view;
 use super::{check_hashable, collect, drop_flat, items, print, type_name};
@@ -169,6 +171,10 @@ impl Object for Dict {
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
         Some(self.read().len())
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        super::compare::guarded_order(DynObject::new(self.clone()), other)
     }
 
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {

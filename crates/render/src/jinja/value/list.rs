@@ -1,7 +1,10 @@
 //! Python's list: mutable, and shared by every name that refers to it.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use minijinja::value::DynObject;
 
 use super::access::clamp_index;
 use super::compare::position;
@@ -144,6 +147,10 @@ impl Object for List {
             _ => return Err(unknown_method()),
         }
         Ok(().into())
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        super::compare::guarded_order(DynObject::new(self.clone()), other)
     }
 
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
