@@ -15,6 +15,9 @@ pub const TEMPLATE_TEXT_BYTES: usize = 128 << 20;
 /// The most items in a list, dict or set that a template builds.
 pub const TEMPLATE_ITEMS: usize = 2_000_000;
 
+/// The most that the lists and dicts which one render has filled may hold at a time.
+pub const TEMPLATE_HELD_BYTES: usize = 512 << 20;
+
 /// The most items in a `range`, as in Jinja's sandbox.
 pub const RANGE_ITEMS: usize = 100_000;
 

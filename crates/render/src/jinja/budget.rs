@@ -3,25 +3,30 @@
 //! A render and all the macros that it calls run on one thread, so the counters are the thread's own.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use siltstone_core::limits;
 
-use super::Result;
 use super::error::fail;
+use super::{Result, Value};
 
 /// A macro call takes about as long as this many turns of a loop.
 const STEPS_PER_CALL: usize = 5;
 
-/// Copying this much text takes about as long as one turn of a loop.
-const BYTES_PER_STEP: usize = 512;
+/// Text is cheap, because packages build a long statement by copying all of it for each row that they add.
+const BYTES_PER_STEP: usize = 4_096;
 
-/// Text that a list or a dict holds on to costs more, since it adds up in memory.
-const KEPT_BYTES_PER_STEP: usize = 48;
+/// Copying this many items takes about as long as one turn of a loop.
+const ITEMS_PER_STEP: usize = 16;
+
+/// Text that is parsed, or made anew for each of many items, costs more than a copy.
+const CONVERTED_BYTES_PER_STEP: usize = 16;
 
 thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static CALLS: Cell<usize> = const { Cell::new(0) };
     static NESTING: Cell<usize> = const { Cell::new(0) };
+    static HELD: Cell<usize> = const { Cell::new(0) };
     static WRITTEN: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -54,9 +59,9 @@ pub(super) fn spend_text(bytes: usize) -> Result<()> {
     spend(bytes / BYTES_PER_STEP)
 }
 
-/// Pays for a string that goes into a list or a dict.
-pub(super) fn keep_text(bytes: usize) -> Result<()> {
-    spend(bytes / KEPT_BYTES_PER_STEP)
+/// Pays for parsing a string, or for one of many that a single operation makes.
+pub(super) fn convert_text(bytes: usize) -> Result<()> {
+    spend(bytes / CONVERTED_BYTES_PER_STEP)
 }
 
 /// Refuses a list or a dict that would be too long.
@@ -70,7 +75,7 @@ pub(super) fn check_items(items: usize) -> Result<()> {
 /// Pays for building a list or a dict.
 pub(super) fn spend_items(items: usize) -> Result<()> {
     check_items(items)?;
-    spend(items / 4)
+    spend(items / ITEMS_PER_STEP)
 }
 
 /// Counts text that the current template or macro puts out.
@@ -85,6 +90,43 @@ pub(super) fn unwrite(bytes: usize) {
     WRITTEN.set(WRITTEN.get().saturating_sub(bytes));
 }
 
+/// The bytes that a template has put into one list or dict. They count against the render until it is dropped.
+#[derive(Default)]
+pub(super) struct Held(AtomicUsize);
+
+impl Held {
+    pub(super) fn add<'a>(&self, values: impl IntoIterator<Item = &'a Value>) -> Result<()> {
+        let bytes = values.into_iter().map(weight).sum();
+        self.0.fetch_add(bytes, Relaxed);
+        HELD.set(HELD.get().saturating_add(bytes));
+        if !is_idle() && HELD.get() > limits::TEMPLATE_HELD_BYTES {
+            return Err(fail(format!(
+                "The template's lists and dicts hold more than {} MB",
+                limits::TEMPLATE_HELD_BYTES >> 20
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn release<'a>(&self, values: impl IntoIterator<Item = &'a Value>) {
+        let bytes = values.into_iter().map(weight).sum();
+        let before = self.0.update(Relaxed, Relaxed, |held| held.saturating_sub(bytes));
+        HELD.set(HELD.get().saturating_sub(before.min(bytes)));
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        HELD.set(HELD.get().saturating_sub(*self.0.get_mut()));
+    }
+}
+
+/// The size of a value, less any lists and dicts in it, which count themselves.
+fn weight(value: &Value) -> usize {
+    let items = if value.is_tuple() { value.len().unwrap_or(0) } else { 0 };
+    (1 + items) * size_of::<Value>() + value.as_str().map_or(0, str::len)
+}
+
 /// One template or macro in progress.
 pub(super) struct Call {
     written_by_caller: usize,
@@ -92,6 +134,9 @@ pub(super) struct Call {
 
 impl Call {
     pub(super) fn enter() -> Result<Self> {
+        if is_idle() {
+            HELD.set(0);
+        }
         spend(STEPS_PER_CALL)?;
         if CALLS.get() >= limits::MACRO_DEPTH {
             let limit = limits::MACRO_DEPTH;

@@ -57,7 +57,7 @@ fn to_json(args: &[Value]) -> Result<Value> {
 
 fn from_json(args: &[Value]) -> Result<Value> {
     let [text, default] = bind("fromjson", args, ["string", "default"])?;
-    budget::keep_text(text.str()?.len())?;
+    budget::convert_text(text.str()?.len())?;
     Ok(value::loads(text.str()?).unwrap_or_else(|| default.or(())))
 }
 
@@ -69,7 +69,7 @@ fn to_yaml(args: &[Value]) -> Result<Value> {
 fn from_yaml(args: &[Value]) -> Result<Value> {
     let [text, default] = bind("fromyaml", args, ["value", "default"])?;
     let text = text.value()?.as_str();
-    budget::keep_text(text.map_or(0, str::len))?;
+    budget::convert_text(text.map_or(0, str::len))?;
     Ok(text.and_then(|text| yaml::parse(text).ok()).map_or_else(|| default.or(()), |data| value::from_json(&data)))
 }
 

@@ -158,7 +158,7 @@ pub fn map(state: &mut State, args: &[Value]) -> Result<Value> {
 }
 
 fn kept(item: Value) -> Result<Value> {
-    budget::keep_text(item.as_str().map_or(0, str::len)).map(|()| item)
+    budget::convert_text(item.as_str().map_or(0, str::len)).map(|()| item)
 }
 
 pub fn select(args: &[Value], wanted: bool) -> Result<Value> {

@@ -208,5 +208,5 @@ fn percent_encoded(value: &Value, kept: &str) -> Result<String> {
         let plain = byte.is_ascii_alphanumeric() || b"_.-~".contains(&byte) || kept.as_bytes().contains(&byte);
         if plain { out.push(byte.into()) } else { write!(out, "%{byte:02X}")? }
     }
-    budget::keep_text(out.len()).map(|()| out)
+    budget::convert_text(out.len()).map(|()| out)
 }

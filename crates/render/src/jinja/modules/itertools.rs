@@ -95,7 +95,7 @@ fn accumulate(state: &mut State, args: &[Value]) -> Result<Value> {
             (Some(total), None) => Operator::Add.apply(total, &item)?,
             (Some(total), Some(function)) => function.call(state, &[total.clone(), item])?,
         };
-        budget::keep_text(total.as_str().map_or(0, str::len))?;
+        budget::convert_text(total.as_str().map_or(0, str::len))?;
         totals.push(total);
     }
     Ok(generator(totals))

@@ -53,7 +53,11 @@ fn work_without_end_is_refused() {
         &[
             ("{{ again() }}", "nested over 250 deep"),
             ("{% set first, second = itertools.count() %}", "A loop ran over"),
-            ("{% set mb = 'a' * 2 ** 24 %}{% for i in range(9999) %}{% do [].append(mb) %}{% endfor %}", "steps"),
+            ("{% set big = 'a' * 2 ** 24 %}{% for i in range(99999) if 'a' in big %}{% endfor %}", "steps"),
+            (
+                "{% set big, all = 'a' * 2 ** 24, [] %}{% for i in range(99) %}{% do all.append(big) %}{% endfor %}",
+                "hold more than",
+            ),
         ],
     );
 }
@@ -67,6 +71,13 @@ fn an_endless_iterator_has_no_items_by_position() {
 fn a_loop_can_tell_that_values_which_contain_themselves_changed() {
     let template = "{% for a in [[], []] %}{% do a.append(a) %}{{ loop.changed(a) }}{% endfor %}";
     gives("", &[(template, "TrueTrue")]);
+}
+
+#[test]
+fn text_that_is_replaced_or_dropped_no_longer_counts() {
+    let template = "{% set query = namespace(sql='a' * 2 ** 24) %}{% for row in range(500) %}
+        {%- set query.sql = [query.sql][0] %}{% endfor %}done";
+    gives("", &[(template, "done")]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use minijinja::value::DynObject;
 
 use super::views::view;
 use super::{check_hashable, collect, drop_flat, items, print, type_name};
+use crate::jinja::budget::Held;
 use crate::jinja::{Args, Enumerator, Object, Result, State, Value, ValueKind, bind, budget, fail, unknown_method};
 
 type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
@@ -16,7 +17,11 @@ type Fill = Box<dyn FnOnce() -> Entries + Send>;
 
 /// A new dict.
 pub fn dict<K: Into<Value>, V: Into<Value>>(pairs: impl IntoIterator<Item = (K, V)>) -> Value {
-    Value::from_object(Dict { entries: RwLock::new(entries(pairs)).into(), fill: Mutex::default() })
+    Value::from_object(Dict {
+        entries: RwLock::new(entries(pairs)).into(),
+        fill: Mutex::default(),
+        held: Held::default(),
+    })
 }
 
 /// The keys and values of any mapping.
@@ -27,7 +32,7 @@ pub fn pairs(mapping: &Value) -> Result<impl Iterator<Item = (Value, Value)> + u
 
 /// A new dict that a template made, whose keys may not all be fit for one.
 pub fn checked_dict(pairs: impl IntoIterator<Item = (Value, Value)>) -> Result<Value> {
-    let dict = Dict { entries: RwLock::default().into(), fill: Mutex::default() };
+    let dict = Dict { entries: RwLock::default().into(), fill: Mutex::default(), held: Held::default() };
     pairs.into_iter().try_for_each(|(key, value)| dict.insert(key, value))?;
     Ok(Value::from_object(dict))
 }
@@ -91,6 +96,7 @@ fn entries<K: Into<Value>, V: Into<Value>>(pairs: impl IntoIterator<Item = (K, V
 pub struct Dict {
     entries: OnceLock<RwLock<Entries>>,
     fill: Mutex<Option<Fill>>,
+    held: Held,
 }
 
 impl Dict {
@@ -99,15 +105,17 @@ impl Dict {
         fill: impl FnOnce() -> I + Send + 'static,
     ) -> Value {
         let fill: Fill = Box::new(|| entries(fill()));
-        Value::from_object(Self { entries: OnceLock::new(), fill: Mutex::new(Some(fill)) })
+        Value::from_object(Self { entries: OnceLock::new(), fill: Mutex::new(Some(fill)), held: Held::default() })
     }
 
     /// Sets one key.
     pub fn insert(&self, key: Value, value: Value) -> Result<()> {
         check_hashable(&key)?;
-        budget::keep_text(key.as_str().map_or(0, str::len) + value.as_str().map_or(0, str::len))?;
+        self.held.add([&key, &value])?;
         let mut entries = self.write();
-        entries.insert(key, value);
+        if let Some(replaced) = entries.insert(key.clone(), value) {
+            self.held.release([&key, &replaced]);
+        }
         budget::check_items(entries.len())
     }
 
@@ -144,7 +152,8 @@ impl Object for Dict {
                 let [key, default] = bind(name, args, ["key", "default"])?;
                 let key = key.value()?;
                 check_hashable(key)?;
-                let found = self.write().shift_remove(key).or_else(|| default.given().cloned());
+                let removed = self.write().shift_remove(key).inspect(|value| self.held.release([key, value]));
+                let found = removed.or_else(|| default.given().cloned());
                 return found.ok_or_else(|| fail(format!("The dict has no key {key:?}")));
             }
             "popitem" => {
@@ -158,7 +167,7 @@ impl Object for Dict {
                 self.insert(key.value()?.clone(), default.or(()))?;
                 return Ok(default.or(()));
             }
-            "clear" => self.write().clear(),
+            "clear" => self.held.release(std::mem::take(&mut *self.write()).iter().flat_map(<[&Value; 2]>::from)),
             "get" => return call_mapping_method(&Value::from_dyn_object(self.clone()), name, args),
             _ => return Err(unknown_method()),
         }

@@ -41,7 +41,7 @@ pub fn to_json(value: &Value) -> Result<Json> {
         _ if value.downcast_object_ref::<Decimal>().is_some() => value.to_string().parse().unwrap_or_default(),
         _ => {
             let text = to_str(value)?;
-            budget::keep_text(text.len())?;
+            budget::convert_text(text.len())?;
             text.into()
         }
     })

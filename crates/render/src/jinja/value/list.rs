@@ -9,6 +9,7 @@ use minijinja::value::DynObject;
 use super::access::clamp_index;
 use super::compare::position;
 use super::{collect, drop_flat, equal, items, print, sort_by_key};
+use crate::jinja::budget::Held;
 use crate::jinja::{Enumerator, Object, ObjectRepr, Result, State, Value, bind, budget, fail, unknown_method};
 
 /// Moving this many items up or down a list takes about one step.
@@ -16,13 +17,15 @@ const SHIFTS_PER_STEP: usize = 64;
 
 /// A new list.
 pub fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Value {
-    Value::from_object(List(RwLock::new(items.into_iter().map(Into::into).collect())))
+    Value::from_object(List { items: RwLock::new(items.into_iter().map(Into::into).collect()), held: Held::default() })
 }
 
 /// A new list that a template made, and may keep for long.
 pub fn kept_list(items: Vec<Value>) -> Result<Value> {
     budget::spend_items(items.len())?;
-    Ok(Value::from_object(List(RwLock::new(items))))
+    let held = Held::default();
+    held.add(&items)?;
+    Ok(Value::from_object(List { items: RwLock::new(items), held }))
 }
 
 /// The methods that a list has. Any other sequence has the last three.
@@ -57,7 +60,10 @@ fn index_of(items: &[Value], wanted: &Value) -> Result<usize> {
 }
 
 /// The object behind a list. The lock is never held while other values are looked at, since they may hold the list.
-pub struct List(RwLock<Vec<Value>>);
+pub struct List {
+    items: RwLock<Vec<Value>>,
+    held: Held,
+}
 
 impl List {
     /// The items as they are now.
@@ -67,7 +73,7 @@ impl List {
 
     /// Appends an item.
     pub fn push(&self, item: Value) -> Result<()> {
-        budget::keep_text(item.as_str().map_or(0, str::len))?;
+        self.held.add([&item])?;
         let mut items = self.write();
         items.push(item);
         budget::check_items(items.len())
@@ -80,7 +86,9 @@ impl List {
             return Err(fail(if length == 0 { "pop from empty list" } else { "pop index out of range" }));
         }
         budget::spend(items.len() / SHIFTS_PER_STEP * usize::from(index != -1))?;
-        Ok(items.remove(index.rem_euclid(length) as usize))
+        let item = items.remove(index.rem_euclid(length) as usize);
+        self.held.release([&item]);
+        Ok(item)
     }
 
     fn insert(&self, index: i64, item: Value) -> Result<()> {
@@ -99,11 +107,11 @@ impl List {
     }
 
     fn read(&self) -> RwLockReadGuard<'_, Vec<Value>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
+        self.items.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn write(&self) -> RwLockWriteGuard<'_, Vec<Value>> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
+        self.items.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -135,7 +143,7 @@ impl Object for List {
             }
             "pop" => return self.pop(bind(name, args, ["index"])?[0].int_or(-1)?),
             "remove" => drop(self.pop(index_of(&collect(self.to_vec().into_iter())?, &only("value")?)? as i64)?),
-            "clear" => self.write().clear(),
+            "clear" => self.held.release(&std::mem::take(&mut *self.write())),
             "reverse" => {
                 self.write().reverse();
                 budget::spend_items(self.read().len())?;
