@@ -172,7 +172,7 @@ impl Drop for Wire {
     }
 }
 
-/// The server's message, with the line of `sql`, the detail, the hint and the context under the labels that psql gives them.
+/// The server's message, with its detail, hint, context and line of `sql` under the labels that psql gives them.
 fn refusal(body: &ErrorResponseBody, sql: &str) -> Failure {
     let field = |kind| {
         let found = body.fields().find(|field| Ok(field.type_() == kind)).ok()??;
@@ -186,7 +186,7 @@ fn refusal(body: &ErrorResponseBody, sql: &str) -> Failure {
     let more = more.into_iter().filter_map(|(kind, label)| Some(format!("\n{label}: {}", field(kind)?)));
     Failure::Server {
         code: field(b'C').unwrap_or_default(),
-        text: field(b'M').into_iter().chain(line).chain(more).collect(),
+        text: field(b'M').into_iter().chain(more).chain(line).collect(),
         is_fatal: matches!(field(b'V').as_deref(), Some("FATAL" | "PANIC")),
     }
 }

@@ -56,6 +56,7 @@ fn preview(worker: &Worker, finished: &mut Finished) -> Result<(), Diagnostic> {
         let header = node.config.get("sql_header").cloned();
         let arguments = [sql.into(), header.into(), limit.into()].map(Argument::Json);
         sql = templates.call("get_show_sql", arguments.into())?;
+        finished.result.compiled_code = Some(sql.clone());
     }
     let (response, rows) = finished.timed("execute", || session.fetch_user(&sql, limit))?;
     finished.answered(&response);

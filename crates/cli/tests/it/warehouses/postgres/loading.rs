@@ -107,5 +107,5 @@ fn a_number_out_of_range_is_refused_by_its_value_and_a_column_of_nulls_takes_a_t
 #[test]
 fn an_error_quotes_its_line() {
     let shop = Shop::with(&[("models/m.sql", "select 'é',\n  regoin\nfrom app.feed")]);
-    shop.exits(1, "run").has("column \"regoin\" does not exist").has(": regoin\n").has("HINT: Perhaps you meant");
+    shop.exits(1, "run").has("column \"regoin\" does not exist").has("models/m.sql:2").has("HINT: Perhaps you meant");
 }
