@@ -9,11 +9,16 @@
 //! 4. else the change is refused.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use siltstone_core::{Config, Diagnostic, Relation, RelationType};
 
 use crate::dialect::{Create, NewTable};
 use crate::{Result, Session, names};
+
+/// Well under the second after which Postgres looks for a deadlock, and might end the other run to break it.
+const FIRST_PATIENCE: Duration = Duration::from_millis(200);
+const LAST_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A view, a materialized view or a foreign key that is bound to a relation.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,10 +57,44 @@ impl Step {
 type Failures<'a> = Vec<(&'a Step, Diagnostic)>;
 
 /// Makes `change` to `relation` inside the open transaction. It may be made and undone several times.
+///
+/// An overlapping run can be reading what we want to change while it waits for what we already hold. So we never wait
+/// long: we let go of everything and start again, with more patience as it goes on.
 pub(crate) fn around<T>(session: &Session, relation: &Relation, change: &dyn Fn() -> Result<T>) -> Result<T> {
+    let mut patience = FIRST_PATIENCE;
+    loop {
+        session.execute("savepoint dbt_turn")?;
+        session.with_connection(|connection| connection.limit_waits(Some(patience)))?;
+        let mut bound = Vec::new();
+        let error = match plan(session, relation, &HashSet::new()).and_then(|steps| {
+            bound = names_of(&steps);
+            rebind(session, relation, steps, change)
+        }) {
+            Ok(result) => {
+                session.with_connection(|connection| connection.limit_waits(None))?;
+                return session.execute("release savepoint dbt_turn").map(|_| result);
+            }
+            Err(error) => error,
+        };
+        let had_to_wait = timed_out(session).map_err(|_| error.clone())?;
+        session.execute("rollback to savepoint dbt_turn; release savepoint dbt_turn").map_err(|_| error.clone())?;
+        // A view that another run committed in the meantime is no reason to fail.
+        if !had_to_wait && names_of(&plan(session, relation, &HashSet::new())?) == bound {
+            return Err(error);
+        }
+        std::thread::sleep(FIRST_PATIENCE / 4);
+        patience = patience.mul_f32(1.1).min(LAST_PATIENCE);
+    }
+}
+
+fn rebind<T>(
+    session: &Session,
+    relation: &Relation,
+    mut steps: Vec<Step>,
+    change: &dyn Fn() -> Result<T>,
+) -> Result<T> {
     let mut to_drop = HashSet::new();
     loop {
-        let steps = plan(session, relation, &to_drop)?;
         if steps.is_empty() {
             return change();
         }
@@ -83,7 +122,16 @@ pub(crate) fn around<T>(session: &Session, relation: &Relation, change: &dyn Fn(
             give_way(session, relation, broken)?;
             to_drop.clear();
         }
+        steps = plan(session, relation, &to_drop)?;
     }
+}
+
+fn timed_out(session: &Session) -> Result<bool> {
+    session.with_connection(|connection| Ok(connection.has_timed_out()))
+}
+
+fn names_of(steps: &[Step]) -> Vec<String> {
+    steps.iter().map(|step| step.binding.name.clone()).collect()
 }
 
 /// `adapter.drop_relation`, where dbt would cascade. A project's own materialization renames its table to a backup,
@@ -139,6 +187,9 @@ fn settle<'a>(session: &Session, steps: &'a [Step], sql: fn(&Step) -> Option<&St
         let mut failures = Vec::new();
         for (step, sql) in &waiting {
             if let Err(error) = session.execute(&format!("savepoint dbt_step;\n{sql};\nrelease savepoint dbt_step")) {
+                if timed_out(session)? {
+                    return Err(error);
+                }
                 // If even this fails, the connection is gone or the run is cancelled.
                 session
                     .execute("rollback to savepoint dbt_step; release savepoint dbt_step")

@@ -62,6 +62,16 @@ pub trait Connection: Send {
         Ok(Vec::new())
     }
 
+    /// Limits how long a statement of this transaction waits for a lock, or with `None` lifts the limit.
+    fn limit_waits(&mut self, _limit: Option<std::time::Duration>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Whether the last statement failed only because it could not wait for a lock.
+    fn has_timed_out(&self) -> bool {
+        false
+    }
+
     /// How an existing materialized view differs from the one that is wanted.
     fn drift(&mut self, _view: &NewView) -> Result<Drift, Error> {
         Ok(Drift::default())

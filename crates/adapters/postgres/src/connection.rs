@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 use siltstone_adapters::bindings::{Binding, Hold};
@@ -59,10 +60,13 @@ impl PostgresConnection {
 
     /// The relations that `filter` chooses from `pg_class`.
     fn list(&mut self, filter: &str, argument: &str) -> Result<Vec<Listed>, Error> {
-        let rows = self.look_up(&format!("{} and {filter}", include_str!("sql/relations.sql")), argument)?;
-        let listed = |[name, kind, is_bound]: [String; 3]| {
-            Some(Listed { name, kind: kind.parse().ok()?, may_have_dependents: is_bound == "t" })
-        };
+        let kind = "case relkind when 'v' then 'view' when 'm' then 'materialized_view' else 'table' end";
+        let sql =
+            format!("select relname, {kind} from pg_class where relkind in ('r', 'p', 'f', 'v', 'm') and {filter}");
+        let rows = self.look_up(&sql, argument)?;
+        // Another run can bind a view to it at any time.
+        let listed =
+            |[name, kind]: [String; 2]| Some(Listed { name, kind: kind.parse().ok()?, may_have_dependents: true });
         Ok(rows.into_iter().filter_map(listed).collect())
     }
 
@@ -132,7 +136,12 @@ impl Connection for PostgresConnection {
     }
 
     fn bindings(&mut self, relation: &Relation) -> Result<Vec<Binding>, Error> {
-        let rows = self.look_up(include_str!("sql/bindings.sql"), &Self::regclass(relation))?;
+        let name = Self::regclass(relation);
+        // The full query is slow to plan, and most relations have nothing bound to them.
+        if self.look_up(include_str!("sql/is_bound.sql"), &name)? != [["t"]] {
+            return Ok(Vec::new());
+        }
+        let rows = self.look_up(include_str!("sql/bindings.sql"), &name)?;
         let binding = |[schema, identifier, kind, name, hollow, replace, drop, create, refill]: [String; 9]| {
             let (database, schema, identifier) = (relation.database.clone(), Some(schema), Some(identifier));
             let quoting = Quoting { database: relation.quoting.database, ..Quoting::ALL };
@@ -146,6 +155,16 @@ impl Connection for PostgresConnection {
             })
         };
         Ok(rows.into_iter().filter_map(binding).collect())
+    }
+
+    fn limit_waits(&mut self, limit: Option<Duration>) -> Result<(), Error> {
+        let limit = limit.map_or("default".into(), |limit| limit.as_millis().to_string());
+        self.execute(&format!("set local lock_timeout = {limit}")).map(drop)
+    }
+
+    fn has_timed_out(&self) -> bool {
+        // `lock_not_available` and `deadlock_detected`.
+        matches!(self.wire.last_code.as_deref(), Some("55P03" | "40P01"))
     }
 
     fn drift(&mut self, view: &NewView) -> Result<Drift, Error> {

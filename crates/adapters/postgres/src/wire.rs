@@ -46,6 +46,8 @@ pub struct Wire {
     received: BytesMut,
     /// The message that cancels this connection's statement when it is sent on another.
     pub cancel_request: BytesMut,
+    /// The SQLSTATE with which the last script failed, if it did.
+    pub last_code: Option<String>,
 }
 
 impl Wire {
@@ -56,7 +58,7 @@ impl Wire {
         user: &str,
         password: &str,
     ) -> Result<Self, Failure> {
-        let mut wire = Self { stream, received: BytesMut::new(), cancel_request: BytesMut::new() };
+        let mut wire = Self { stream, received: BytesMut::new(), cancel_request: BytesMut::new(), last_code: None };
         wire.send(|out| frontend::startup_message(parameters.iter().copied(), out))?;
         loop {
             match wire.receive()? {
@@ -122,7 +124,11 @@ impl Wire {
                     fatal @ Failure::Server { is_fatal: true, .. } => return Err(fatal),
                     failure => last = Err(failure),
                 },
-                Message::ReadyForQuery(_) => return last,
+                Message::ReadyForQuery(_) => {
+                    self.last_code =
+                        if let Err(Failure::Server { code, .. }) = &last { Some(code.clone()) } else { None };
+                    return last;
+                }
                 _ => {}
             }
         }

@@ -1,13 +1,5 @@
 -- The views and foreign keys that are bound to the relation $1, with the statements that release and restore each.
 
--- Two transactions that rebind one view would deadlock, or undo each other's work, so they take turns.
-select pg_advisory_xact_lock(x'73696c7473746f6e'::bigint)
-from pg_class
-where oid = to_regclass($1) and (
-    exists (select from pg_depend where refobjid = pg_class.oid and classid = 'pg_rewrite'::regclass)
-    or exists (select from pg_constraint where confrelid = pg_class.oid)
-);
-
 with views as (
     select
         pg_class.*,

@@ -132,18 +132,14 @@ fn an_interrupted_or_killed_run_stops_its_statement_and_frees_the_model() {
         "models/m.sql",
         &format!("{NEW_ROWS} {{{{ config(post_hook='select pg_sleep(' ~ var('pause', 0) ~ ')') }}}}"),
     )]);
-    let is_asleep = || {
-        shop.sql("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'")
-            == ["1"]
-    };
     shop.dbt("run");
     shop.sql("update app.feed set region = 'north'");
     for name in ["INT", "KILL"] {
         let mut run = start(&shop, "run --vars 'pause: 600'");
-        wait_until(is_asleep);
+        wait_until(|| shop.is_asleep());
         signal(&run, name);
         assert!(!run.wait().unwrap().success());
-        wait_until(|| !is_asleep());
+        wait_until(|| !shop.is_asleep());
         assert_eq!(shop.sql("select * from analytics.m order by id"), ["1|east", "2|west"]);
     }
     shop.dbt("run");

@@ -41,6 +41,13 @@ impl Shop {
         psql(&self.database, sql)
     }
 
+    /// Whether a statement in this database is in `pg_sleep`.
+    fn is_asleep(&self) -> bool {
+        !self
+            .sql("select 1 from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'")
+            .is_empty()
+    }
+
     /// Makes sure of a role, whose password is `open sesame` and who may build in this database.
     fn role(&self, name: &str) {
         self.sql(&format!(

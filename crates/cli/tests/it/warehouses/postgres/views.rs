@@ -1,6 +1,7 @@
 //! Views, materialized views and foreign keys that are bound to a table which changes.
 
 use super::Shop;
+use crate::warehouses::{start, wait_until};
 
 const TABLE: &str = "{{ config(materialized='table') }} select * from app.feed";
 const ALL_OF_M: &str = "select * from {{ ref('m') }}";
@@ -111,6 +112,37 @@ fn parents_of_one_view_rebuild_side_by_side() {
         shop.dbt("run --threads 8");
     }
     assert_eq!(shop.sql("select count(*) from analytics.joined"), ["16"]);
+}
+
+#[test]
+fn overlapping_runs_of_a_chain_of_views_never_deadlock() {
+    let shop = Shop::with(&[("models/m0.sql", TABLE)]);
+    for step in 1..12 {
+        let parent = ALL_OF_M.replace("'m'", &format!("'m{}'", step - 1));
+        let kind = if step % 3 == 0 { "table" } else { "view" };
+        shop.write(&format!("models/m{step}.sql"), format!("{{{{ config(materialized='{kind}') }}}} {parent}"));
+    }
+    for _ in 0..3 {
+        let runs = ["a", "b", "c"].map(|folder| start(&shop, &format!("run --target-path {folder}")));
+        runs.into_iter().for_each(|mut run| assert!(run.wait().unwrap().success(), "{}", shop.read("logs/dbt.log")));
+    }
+    assert_eq!(shop.sql("select * from analytics.m11 order by id"), ["1|east", "2|west"]);
+}
+
+#[test]
+fn a_rebuild_waits_for_a_slow_reader_of_a_view() {
+    let slow = "{{ config(materialized='table') }} select id from {{ ref('child') }}, pg_sleep({{ var('pause', 0) }})";
+    let shop = Shop::with(&[
+        ("models/m.sql", TABLE),
+        ("models/child.sql", ALL_OF_M),
+        ("models/slow.sql", slow),
+        ("models/last.sql", "select * from {{ ref('slow') }}"),
+    ]);
+    shop.dbt("run");
+    let mut reader = start(&shop, "run -s slow --vars 'pause: 3' --target-path other");
+    wait_until(|| shop.is_asleep());
+    shop.dbt("run -s m");
+    assert!(reader.wait().unwrap().success());
 }
 
 #[test]
