@@ -25,6 +25,8 @@ pub enum Refusal {
     SnapshotKeyRepeats { key: String, value: String, count: u64 },
     #[error("{time} is NULL in {count} of the changed rows, so their old versions would stay current")]
     SnapshotTimeIsNull { time: String, count: u64 },
+    #[error("The table's current versions have {end} as their {column}, which is not what dbt_valid_to_current says")]
+    SnapshotEndChanged { column: String, end: String },
 }
 
 impl From<Refusal> for Diagnostic {
@@ -44,6 +46,7 @@ impl From<Refusal> for Diagnostic {
             }
             Refusal::SnapshotKeyIsNull { .. } => "Filter such rows out, or choose a key that every row has.",
             Refusal::SnapshotKeyRepeats { .. } => "Keep one row for each key in the query, or add to the unique_key.",
+            Refusal::SnapshotEndChanged { .. } => "Put the setting back, or update those rows to its new value.",
             Refusal::SnapshotTimeIsNull { .. } => "Give every row an updated_at, or leave that setting out.",
             Refusal::ColumnsRemoved { .. } => {
                 "Set on_schema_change to append_new_columns to leave them NULL in new rows, or to sync_all_columns \

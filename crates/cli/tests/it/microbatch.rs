@@ -7,7 +7,7 @@ const TABLES: &str = "select table_name from duckdb_tables() where schema_name =
 /// Fails the batch that holds a row marked as bad.
 const SELECT: &str = "select id, happened_at, case when is_bad then error('a bad row') end as checked from {{ source('raw', 'events') }}";
 
-/// The UTC day `ago` days before today, as Jinja writes it.
+/// The UTC day `ago` days before today.
 fn day(ago: u32) -> String {
     (chrono::Utc::now() - chrono::Days::new(ago.into())).format("%F").to_string()
 }
@@ -70,7 +70,7 @@ fn resuming_keeps_stored_rows_that_the_source_has_since_dropped() {
     let project = events("", SELECT);
     project.dbt(&between(6, 4));
     project.sql("delete from events where id >= 5");
-    project.dbt("run").has("keeps its 1 rows");
+    project.dbt("run").has("now gives 0 of its 1 rows");
     assert_eq!(project.rows(IDS), ["1", "2", "3", "4", "5", "6"]);
     project.dbt(&between(5, 4));
     assert_eq!(project.rows(IDS), ["1", "2", "3", "4", "6"]);
@@ -79,8 +79,8 @@ fn resuming_keeps_stored_rows_that_the_source_has_since_dropped() {
 #[test]
 fn a_window_that_jumps_ahead_says_what_it_leaves_out() {
     let project = events("", SELECT);
-    project.dbt(&between(6, 5));
-    project.dbt(&between(2, 1)).has(&format!("no rows from {} up to {}", day(5), day(2)));
+    project.dbt(&between(5, 4)).has(&format!("no rows from {} up to {}", day(6), day(5)));
+    project.dbt(&between(2, 1)).has(&format!("no rows from {} up to {}", day(4), day(2)));
 }
 
 #[test]
@@ -235,6 +235,19 @@ fn a_run_compiles_the_model_only_for_batches_and_compile_only_without_one() {
     let project = events("", &format!("{guard} {SELECT}"));
     project.dbt("compile -s daily").lacks("happened_at >=");
     project.dbt("run");
+}
+
+#[test]
+fn a_projects_own_macro_writes_each_batch() {
+    let project = events("", SELECT);
+    project.write(
+        "macros/own.sql",
+        "{% macro get_incremental_microbatch_sql(load) %}
+           insert into {{ load.target_relation }} select {{ model.batch.id }}, happened_at, checked from {{ load.temp_relation }}
+         {% endmacro %}",
+    );
+    project.dbt(&between(6, 4));
+    assert_eq!(project.rows(IDS), ["6".to_owned(), day(5).replace('-', "")]);
 }
 
 #[test]

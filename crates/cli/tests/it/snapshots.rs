@@ -107,6 +107,29 @@ fn a_deleted_row_can_come_back_under_renamed_columns_and_an_end_date() {
 }
 
 #[test]
+fn an_end_date_can_be_adopted_but_not_changed_under_the_current_rows() {
+    let project = orders(BY_TIME);
+    project.dbt("snapshot");
+    project.write("snapshots/history.sql", snapshot(&format!("{BY_TIME}, dbt_valid_to_current=\"date '9999-12-31'\"")));
+    project.sql("update orders set updated_at = '2026-01-02'");
+    project.dbt("snapshot").has("2 rows added, 2 closed");
+    project.write("snapshots/history.sql", snapshot(BY_TIME));
+    project.exits(1, "snapshot").has("9999-12-31").has("dbt_valid_to_current");
+    project.sql("update analytics.history set dbt_valid_to = null where year(dbt_valid_to) = 9999");
+    project.dbt("snapshot").has("no changes");
+}
+
+#[test]
+fn a_file_can_hold_a_snapshot_of_its_own_name_beside_another() {
+    let project = orders(BY_TIME);
+    project.write("snapshots/history.sql", snapshot(BY_TIME) + &snapshot(BY_STATUS).replace("history", "other"));
+    project.dbt("snapshot");
+    for name in ["history", "other"] {
+        assert!(project.read(&format!("target/compiled/shop/snapshots/history.sql/{name}.sql")).contains("orders"));
+    }
+}
+
+#[test]
 fn an_empty_run_deletes_nothing() {
     let project = orders(&format!("{BY_TIME}, hard_deletes='invalidate'"));
     project.dbt("snapshot");
@@ -194,7 +217,7 @@ fn settings_that_cannot_work_fail_on_the_first_run() {
         (2, "unique_key='id', strategy='check'", "check_cols"),
         (1, "unique_key='di', strategy='check', check_cols='all'", "'di' is not a column"),
         (1, "unique_key='id', strategy='check', check_cols=['statis']", "'status'"),
-        (1, "unique_key='id', strategy='chek', check_cols='all'", "snapshot_chek_strategy"),
+        (1, "unique_key='id', strategy='chek', check_cols='all'", "Did you mean 'check'"),
         (2, &format!("{BY_TIME}, hard_deletes='invalid'"), "new_record"),
         (1, &format!("{BY_TIME}, snapshot_meta_column_names={{'dbt_scd_id': 'status'}}"), "has a column status"),
     ] {

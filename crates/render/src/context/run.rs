@@ -85,6 +85,9 @@ impl RunState {
         path.extend(inside(&node.original_file_path));
         if node.resource_type() == ResourceType::UnitTest {
             path.extend(inside(&node.original_file_path.with_file_name(unit_test_file(node))));
+        } else if node.resource_type() == ResourceType::Snapshot {
+            // Any snapshot's file may hold others, and dbt needs a folder at this place too.
+            path.extend(inside(Path::new(&format!("{}.sql", node.name))));
         } else if node.path.file_name() != node.original_file_path.file_name() {
             path.extend(inside(&node.path));
         }

@@ -85,7 +85,7 @@ impl<'a> Loader<'a> {
         if inside < stored {
             // Nobody asked for this batch, and a source may no longer hold its old rows.
             session.events().notice(format!(
-                "{} keeps its {stored} rows from {}, where the model now gives only {inside}. To replace them, name \
+                "{} keeps the batch from {} as it is: the model now gives {inside} of its {stored} rows. To replace them, name \
                  that window with --event-time-start and --event-time-end.",
                 job.node.name, batch.window.start
             ));

@@ -32,6 +32,9 @@ pub fn is_batched(node: &Node, templates: &dyn Templates, invocation: &Invocatio
 pub(super) fn materialize(job: &Job) -> Result<Outcome> {
     let (session, schedule) = (job.session, Schedule::read(job.node)?);
     let loader = Loader::new(job, &schedule.event_time)?;
+    if job.config().bool("concurrent_batches") == Some(true) {
+        session.events().notice(format!("{} sets concurrent_batches, but batches run one at a time.", job.node.name));
+    }
     let refresh = names::scratch(job.dialect(), job.target(), REFRESH);
     session.drop_if_listed(&refresh)?;
     let mut owed = Owed::read(session, job.target())?;
@@ -42,12 +45,15 @@ pub(super) fn materialize(job: &Job) -> Result<Outcome> {
             let again = |&(start, end)| Batch { window: start..end, reason: Reason::Due };
             (Destination::Existing, earlier.failed.iter().map(again).collect())
         }
-        (None, None) => (Destination::Existing, next_batches(job, &schedule, &loader, &owed)?),
+        (None, None) => {
+            let progress = Progress { latest: latest_event(job, &schedule, &loader)?, owed: owed.windows.clone() };
+            (Destination::Existing, plan(job, &schedule, Some(progress))?)
+        }
         (None, Some(Action::FirstBuild)) => {
             owed.settle(|_| true)?;
-            (Destination::New, schedule.batches(job.invocation, None)?)
+            (Destination::New, plan(job, &schedule, None)?)
         }
-        (None, Some(_)) => (Destination::Beside(refresh), schedule.batches(job.invocation, None)?),
+        (None, Some(_)) => (Destination::Beside(refresh), plan(job, &schedule, None)?),
     };
     if job.invocation.empty {
         // With no rows to read, one batch shows as much as all of them.
@@ -65,24 +71,23 @@ fn retried<'a>(job: &Job<'a>) -> Result<Option<&'a BatchResults>> {
     Ok(earlier.filter(|it| has_table && !it.successful.is_empty() && !it.failed.is_empty()))
 }
 
-/// The batches to add to a table that exists.
-fn next_batches(job: &Job, schedule: &Schedule, loader: &Loader, owed: &Owed) -> Result<Vec<Batch>> {
-    let progress = Progress { latest: latest_event(job, schedule, loader)?, owed: owed.windows.clone() };
-    let batches = schedule.batches(job.invocation, Some(&progress))?;
-    let (name, label) = (&job.node.name, |at| schedule.size.label(at));
+/// The run's batches. It says so if they go further back than dbt's would, or if they leave some out.
+fn plan(job: &Job, schedule: &Schedule, progress: Option<Progress>) -> Result<Vec<Batch>> {
+    let batches = schedule.batches(job.invocation, progress.as_ref())?;
     let Some(first) = batches.first().filter(|_| !job.invocation.empty) else { return Ok(batches) };
+    let (name, size, events) = (&job.node.name, schedule.size, job.session.events());
 
-    let notice = |text| job.session.events().notice(text);
     if let Some(missed) = batches.iter().find(|batch| batch.reason == Reason::Missed) {
-        notice(format!("{name} is behind, so this run goes back to {}.", label(missed.window.start)));
+        events.notice(format!("{name} is behind, so this run goes back to {}.", size.label(missed.window.start)));
     }
-    let after_latest = progress.latest.map(|latest| schedule.size.next(latest));
+    let latest = progress.and_then(|progress| progress.latest);
+    let unloaded = latest.map_or(size.floor(schedule.begin), |latest| size.next(latest));
     let is_asked = job.invocation.event_time.is_some() || job.invocation.sample.is_some();
-    if let Some(gap) = after_latest.filter(|next| is_asked && *next < schedule.size.floor(first.window.start)) {
-        notice(format!(
-            "{name} has no rows from {} up to {}, where this run starts, and later runs will not go back for them.",
-            label(gap),
-            label(first.window.start)
+    if is_asked && unloaded < size.floor(first.window.start) {
+        events.notice(format!(
+            "{name} will have no rows from {} up to {}, where this run starts, and later runs will not go back for them.",
+            size.label(unloaded),
+            size.label(first.window.start)
         ));
     }
     Ok(batches)

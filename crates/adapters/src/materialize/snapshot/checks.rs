@@ -1,7 +1,9 @@
 //! What must hold before a snapshot writes. History cannot be rebuilt, so whatever would corrupt it is refused.
 
+use chrono::Datelike;
 use itertools::Itertools;
 use siltstone_core::Diagnostic;
+use siltstone_core::invocation::parse_time;
 
 use super::settings::{HardDeletes, Meta};
 use super::strategy::Strategies;
@@ -60,6 +62,21 @@ pub fn keys_identify_rows(job: &Job, mut key: Key, source: &str) -> Result<Key> 
         partly_null => key.parts.iter_mut().for_each(|part| part.matches_null = !partly_null.is_empty()),
     }
     Ok(key)
+}
+
+/// Refuses a table whose current versions end at another `dbt_valid_to_current` than the one that is set. They would
+/// all pass for closed, and every row would be added beside its own current version.
+pub fn current_versions_are_known(job: &Job, meta: &Meta) -> Result<()> {
+    let (table, valid_to) = (job.dialect().render(job.target()), &meta.valid_to);
+    let current = format!("select 1 from {table} as dbt_stored where {} limit 1", meta.is_current("dbt_stored"));
+    if !job.session.query(&current)?.rows.is_empty() {
+        return Ok(());
+    }
+    let end = job.session.query(&format!("select max({valid_to}) from {table}"))?.first_row().iter().join("");
+    if parse_time(&end).is_some_and(|end| end.year() > job.invocation.started_at.year() + 1) {
+        return Err(Refusal::SnapshotEndChanged { column: valid_to.clone(), end }.into());
+    }
+    Ok(())
 }
 
 /// Refuses a row of `source` with a value that its stored column would alter.

@@ -133,6 +133,9 @@ impl<'a> Snapshot<'a> {
         let additions = changes::subquery(&format!("select * from {staged} where {CHANGE_TYPE} = 'insert'"));
         checks::values_fit(job, &additions, &plan.shared)?;
         let action = self.count(&staged)?;
+        if matches!(action, Action::Snapshotted { added: 1.., closed: 0 }) {
+            checks::current_versions_are_known(job, &self.meta)?;
+        }
         self.alter(&plan)?;
 
         let columns = plan.columns();
