@@ -35,7 +35,7 @@ pub fn run(context: &Context) -> Ending {
     let measured: HashMap<_, _> = selection.iter().map(|node| (node.unique_id.clone(), OnceLock::new())).collect();
     let work = |worker: &Worker, finished: &mut Finished| {
         match measure(worker, finished) {
-            Ok(freshness) => _ = measured.get(&worker.node.unique_id).map(|slot| slot.set(freshness)),
+            Ok(freshness) => _ = measured.get(&worker.node.unique_id).map(|slot| slot.get_or_init(|| freshness)),
             Err(error) => {
                 finished.fail(error);
                 finished.result.status = Status::RuntimeError;
