@@ -76,6 +76,15 @@ fn a_hook_whose_sql_fails_fails_the_run_and_one_that_cannot_be_rendered_aborts_i
     assert_eq!(project.statuses(), ["m skipped", "shop-on-run-start-0 error"]);
 }
 
+#[test]
+fn a_seeds_result_has_both_steps_of_its_timing() {
+    let hook = "{{ print(results[0].timing | map(attribute='name') | list) if execute }}";
+    let settings = format!("name: shop\nprofile: shop\non-run-end: {hook:?}");
+    Project::with(&[("dbt_project.yml", &settings), ("seeds/s.csv", "id\n1\n")])
+        .dbt("seed")
+        .has("['compile', 'execute']");
+}
+
 /// An incremental materialization as packages write them, from dbt's own building blocks.
 const LEDGER: &str = "
 {% materialization ledger, default %}
