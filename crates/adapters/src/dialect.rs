@@ -118,6 +118,17 @@ pub trait Dialect: Send + Sync {
         format!("cast({value} as {data_type})")
     }
 
+    /// A nested or unusual value in a form that can be grouped and compared.
+    fn as_text(&self, value: &str, _data_type: &str) -> String {
+        format!("cast({value} as {})", self.type_name(Type::TEXT))
+    }
+
+    /// A quick 64-bit hash of values, NULLs included, as an integer whose sum cannot overflow. Where there is one,
+    /// checksums spare a comparison most of its sorting.
+    fn hash(&self, _values: &[String]) -> Option<String> {
+        None
+    }
+
     /// The MD5 of a text, in lower-case hex.
     fn md5(&self, text: &str) -> String {
         format!("md5({text})")

@@ -15,6 +15,7 @@ mod docs;
 pub mod fields;
 pub mod fit;
 mod grants;
+pub mod ledger;
 pub mod materialize;
 pub mod names;
 pub mod refusal;
@@ -26,6 +27,7 @@ pub mod steps;
 pub mod strategy;
 pub mod table;
 pub mod templates;
+pub mod verify;
 
 pub use capabilities::Capabilities;
 pub use column::{Column, Type};

@@ -57,7 +57,8 @@ pub fn strategy_sql(
     columns: &[Column],
     predicates: &[String],
 ) -> Result<String> {
-    let load = Load { strategy, target, source, columns, key: &Key::parse(unique_key)?, predicates, config };
+    let load =
+        Load { strategy, target, source, displaced: None, columns, key: &Key::parse(unique_key)?, predicates, config };
     Ok(strategy::script(&session.dialect().load(&load)?))
 }
 

@@ -108,13 +108,24 @@ impl Lab {
 
     /// Materializes a node as one run of the binary would.
     pub fn attempt(&self, model: &Model, sql: &str, fault: Option<Fault>) -> Run {
+        self.attempt_doing(model, sql, fault, &materialize)
+    }
+
+    /// The same, with other work in place of the materialization.
+    pub fn attempt_doing(
+        &self,
+        model: &Model,
+        sql: &str,
+        fault: Option<Fault>,
+        work: &dyn Fn(&Job) -> Result<Outcome>,
+    ) -> Run {
         let warehouse = self.warehouse.afresh();
         let listener = Arc::new(Listener::new(warehouse.clone(), fault));
         let session = warehouse.session();
         session.set_events(Events::new(listener.clone()));
         let templates = Plain { model, sql, dialect: self.dialect() };
         let job = Job::new(&model.node, sql, &session, &templates, &model.invocation);
-        let result = session.claim(&model.node.relation).and_then(|()| materialize(&job));
+        let result = session.claim(&model.node.relation).and_then(|()| work(&job));
         let was_struck = listener.has_struck();
         // What is left to do stands for the locks and the connection of a dead process running out.
         session.set_events(Events::default());
@@ -158,8 +169,14 @@ impl Lab {
     /// The node's rows in order, written as for [`select`](Self::select).
     #[track_caller]
     pub fn rows(&self, model: &Model, columns: &str) -> String {
-        let sql = format!("select {columns} from {}", self.name(model));
-        let table = self.session.query(&sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
+        self.rows_in(&self.session, &model.node.relation, columns)
+    }
+
+    /// The same, for any relation as any session sees it.
+    #[track_caller]
+    pub fn rows_in(&self, session: &Session, relation: &Relation, columns: &str) -> String {
+        let sql = format!("select {columns} from {}", self.dialect().render(relation));
+        let table = session.query(&sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
         table.rows.iter().map(|row| row.iter().map(text).join("|")).sorted().join("; ")
     }
 

@@ -85,6 +85,13 @@ macro_rules! suite {
                 a_rebuild_is_all_or_nothing
                 a_seed_is_all_or_nothing
             }
+            trust {
+                verify_tells_drift_from_pending_rows_and_noise
+                verify_reports_exactly_what_was_planted
+                a_repair_is_all_or_nothing
+                an_audit_sees_the_table_as_it_would_be_and_can_keep_it_from_readers
+                the_ledger_keeps_the_latest_entry_of_each_table
+            }
             histories {
                 random_histories_agree_with_a_model
             }

@@ -76,6 +76,11 @@ impl Dialect for DuckDialect {
         }
     }
 
+    fn hash(&self, values: &[String]) -> Option<String> {
+        // The inner call only xors in its last argument.
+        Some(format!("hash(hash({}))", values.join(", ")))
+    }
+
     fn try_cast(&self, value: &str, data_type: &str) -> String {
         format!("try_cast({value} as {data_type})")
     }

@@ -99,6 +99,10 @@ impl Dialect for Postgres {
     }
 
     /// Postgres has none, but a number that is out of range can be told beforehand.
+    fn hash(&self, values: &[String]) -> Option<String> {
+        Some(format!("hashtextextended(cast(row({}) as text), 0)", values.join(", ")))
+    }
+
     fn try_cast(&self, value: &str, data_type: &str) -> String {
         let cast = format!("cast({value} as {data_type})");
         let range = match self.classify(data_type) {

@@ -7,6 +7,7 @@ use siltstone_core::config::Hook;
 use siltstone_core::{Config, Invocation, Node, Relation, RelationType};
 
 use super::Outcome;
+use super::audit::{self, Audit};
 use crate::templates::Argument;
 use crate::{Dialect, Response, Result, Session, Templates, contract, docs, grants, names};
 
@@ -18,6 +19,7 @@ pub struct Job<'a> {
     pub session: &'a Session,
     pub templates: &'a dyn Templates,
     pub invocation: &'a Invocation,
+    pub(super) audit: Option<Audit<'a>>,
     script: RefCell<Vec<String>>,
 }
 
@@ -29,7 +31,13 @@ impl<'a> Job<'a> {
         templates: &'a dyn Templates,
         invocation: &'a Invocation,
     ) -> Self {
-        Self { node, sql, session, templates, invocation, script: RefCell::default() }
+        Self { node, sql, session, templates, invocation, audit: None, script: RefCell::default() }
+    }
+
+    /// The same job, whose table is published only if `audit` passes.
+    #[must_use]
+    pub fn audited(self, audit: Option<Audit<'a>>) -> Self {
+        Self { audit, ..self }
     }
 
     pub fn dialect(&self) -> &'a dyn Dialect {
@@ -82,7 +90,13 @@ impl<'a> Job<'a> {
         let hooks = self.config().pre_hooks()?;
         self.run_hooks(&hooks, false)?;
         self.begin_ddl()?;
+        audit::hold(self);
         self.run_hooks(&hooks, true)?;
+        self.send_header()
+    }
+
+    /// Sends the `sql_header`, where what it sets up lasts.
+    pub(crate) fn send_header(&self) -> Result<()> {
         if let Some(header) = self.header().filter(|_| self.session.capabilities().sessions) {
             self.remember(header);
             self.session.execute_user(header)?;
@@ -108,6 +122,7 @@ impl<'a> Job<'a> {
     pub fn close(&self) -> Result<()> {
         let hooks = self.config().post_hooks()?;
         self.run_hooks(&hooks, true)?;
+        audit::release(self)?;
         self.session.commit()?;
         self.run_hooks(&hooks, false)?;
         self.session.commit()

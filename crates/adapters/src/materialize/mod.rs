@@ -1,5 +1,6 @@
 //! The built-in materializations. Each is a sequence of steps that holds on every warehouse.
 
+pub mod audit;
 pub mod clone;
 pub mod incremental;
 mod job;
@@ -44,5 +45,5 @@ pub fn materialize(job: &Job) -> Result<Outcome> {
         return Err(Diagnostic::compilation(format!("No materialization '{name}' was found for adapter {adapter}!"))
             .did_you_mean(name, ["view", "table", "incremental", "ephemeral"]));
     };
-    materialization(job).inspect_err(|_| job.session.rollback())
+    audit::guarding(job, || materialization(job).inspect_err(|_| job.session.rollback()))
 }

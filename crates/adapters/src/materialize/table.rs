@@ -14,7 +14,9 @@ use crate::{Response, Result, contract, names};
 pub(super) const STEPS: [&str; 2] = ["get_create_table_as_sql", "create_table_as"];
 
 pub(super) fn materialize(job: &Job) -> Result<Outcome> {
-    job.frame(RelationType::Table, || Ok(Outcome { response: build(job, job.sql)?, action: Action::Built }))
+    job.frame(RelationType::Table, || {
+        Ok(Outcome { response: super::audit::build_table(job, job.sql)?, action: Action::Built })
+    })
 }
 
 /// Replaces the job's relation with a table of the query's rows, under the node's contract and with its indexes.
@@ -85,9 +87,14 @@ fn stage_as(job: &Job, suffix: &str, sql: &str) -> Result<Relation> {
         true => (names::unqualified(&beside), Create::Temporary),
         false => (beside, Create::New),
     };
-    Recipe { job, sql, definition: None, config: &staging_config(job) }.make(&relation, create)?;
-    job.session.record(&relation, Some(RelationType::Table));
-    Ok(relation)
+    make_plain(job, &relation, create, sql).map(|()| relation)
+}
+
+/// Makes a table of a query's rows, with no contract and only the settings that scratch tables share.
+pub(super) fn make_plain(job: &Job, relation: &Relation, create: Create, sql: &str) -> Result<()> {
+    Recipe { job, sql, definition: None, config: &staging_config(job) }.make(relation, create)?;
+    job.session.record(relation, Some(RelationType::Table));
+    Ok(())
 }
 
 fn staging_config(job: &Job) -> Config {

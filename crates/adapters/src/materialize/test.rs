@@ -35,10 +35,15 @@ pub fn test_sql(main_sql: &str, fail_calc: &str, warn_if: &str, error_if: &str, 
     )
 }
 
+/// The query for the rows that the job's test counts and stores.
+pub(super) fn failing_rows(job: &Job) -> String {
+    let limit = job.config().get("limit").map(|limit| limit.as_str().map_or_else(|| limit.to_string(), str::to_owned));
+    limited(job.sql, limit.as_deref())
+}
+
 pub(super) fn materialize(job: &Job) -> Result<Outcome> {
     let config = job.config();
-    let limit = config.get("limit").map(|limit| limit.as_str().map_or_else(|| limit.to_string(), str::to_owned));
-    let mut rows = limited(job.sql, limit.as_deref());
+    let mut rows = failing_rows(job);
     if let Some(header) = config.str("sql_header").filter(|_| job.flag("require_sql_header_in_test_configs")) {
         job.run_user(header)?;
     }

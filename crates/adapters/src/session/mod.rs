@@ -35,6 +35,8 @@ struct State {
     comment: Option<QueryComment>,
     claim: Option<Claim>,
     lease: Option<Lease>,
+    /// Whether commits wait for an audit.
+    holds_commits: bool,
     node: Option<Arc<Node>>,
     /// Whether the open connection has the settings of `node`.
     has_entered: bool,
@@ -53,6 +55,7 @@ struct Transaction {
 struct Claim {
     relation: Relation,
     was_read: bool,
+    stand_in: Option<Relation>,
 }
 
 /// The rendered `query-comment`.
@@ -120,6 +123,11 @@ impl Session {
         self.fetch(sql, None).map(|(_, table)| table)
     }
 
+    /// Runs one of our own queries, for the count that it selects.
+    pub fn count(&self, sql: &str) -> Result<u64> {
+        Ok(self.query(sql)?.first_row().first().map_or(0, crate::Value::as_count))
+    }
+
     /// Runs one of our own queries, for its response and at most `limit` rows.
     pub fn fetch(&self, sql: &str, limit: Option<usize>) -> Result<(Response, Table)> {
         let sql = self.announce(sql);
@@ -162,12 +170,21 @@ impl Session {
 
     /// Commits the open transaction, if any.
     pub fn commit(&self) -> Result<()> {
-        if self.in_transaction() {
+        if self.in_transaction() && !self.holds_commits() {
             self.send("commit").inspect_err(|_| self.rollback())?;
             let ended = self.state.lock().transaction.take().unwrap_or_default();
             ended.touched.iter().for_each(|doubt| self.warehouse.catalog().doubt(doubt));
         }
         Ok(())
+    }
+
+    /// While commits are held, ours are put off and a user's are refused.
+    pub(crate) fn hold_commits(&self, holds: bool) {
+        self.state.lock().holds_commits = holds;
+    }
+
+    pub(crate) fn holds_commits(&self) -> bool {
+        self.state.lock().holds_commits
     }
 
     /// Undoes the open transaction, if any. A connection that cannot is closed, which has the same effect.
@@ -186,7 +203,7 @@ impl Session {
     pub fn claim(&self, relation: &Relation) -> Result<()> {
         names::check_length(self.dialect(), relation)?;
         self.warehouse.begin_rebuild(relation);
-        self.state.lock().claim = Some(Claim { relation: relation.clone(), was_read: false });
+        self.state.lock().claim = Some(Claim { relation: relation.clone(), was_read: false, stand_in: None });
         if self.capabilities().locks {
             let listed = self.patiently(|| self.attempt(|connection| connection.lock(relation)))?;
             self.warehouse.catalog().set(relation, listed);
@@ -213,6 +230,15 @@ impl Session {
     /// Whether a template has queried the claimed relation.
     pub fn has_read_claim(&self) -> bool {
         self.state.lock().claim.as_ref().is_some_and(|claim| claim.was_read)
+    }
+
+    /// What to read in place of `relation` while a load of it is audited, if not the relation itself.
+    pub fn stand_in_for(&self, relation: &Relation) -> Option<Relation> {
+        self.state.lock().claim.as_ref().filter(|claim| claim.relation == *relation)?.stand_in.clone()
+    }
+
+    pub(crate) fn set_stand_in(&self, stand_in: Option<Relation>) {
+        self.state.lock().claim.iter_mut().for_each(|claim| claim.stand_in.clone_from(&stand_in));
     }
 
     /// Call after each node: rolls back what it left open, and gives up its claim.
@@ -325,6 +351,9 @@ impl Session {
 
     /// Carries out a user's bare `begin`, `commit` or `rollback`.
     fn control(&self, sql: &str) -> Option<Result<()>> {
+        if self.holds_commits() && controls(sql).any(|control| control == Control::End) {
+            return Some(Err(crate::materialize::audit::would_commit(sql)));
+        }
         let statement = Some(sql.trim().trim_end_matches(';').trim_end()).filter(|it| it.len() < 32)?;
         match statement.to_ascii_lowercase().trim_end_matches(" transaction") {
             "begin" | "start" => Some(self.begin()),

@@ -11,7 +11,7 @@ const OTHER_DEST: &str = "DBT_INCREMENTAL_TARGET";
 /// Deletes the rows that the batch replaces.
 pub(super) fn delete<D: Dialect + ?Sized>(dialect: &D, load: &Load) -> Statement {
     let table = dialect.render(load.target);
-    let alias = alias(load);
+    let (alias, displaced) = (alias(load), load.displaced.unwrap_or(load.source));
     // Predicates on the table alone stay outside the subquery, where a bare column can only be the table's.
     let (joined, filters): (Vec<_>, Vec<_>) =
         load.predicates.iter().cloned().partition(|predicate| names::mentions(predicate, SOURCE));
@@ -22,13 +22,13 @@ pub(super) fn delete<D: Dialect + ?Sized>(dialect: &D, load: &Load) -> Statement
     let has_key = match load.key.parts.as_slice() {
         [] => None,
         [part] if !part.matches_null && joined.is_empty() => {
-            Some(format!("{} in (select {} from {})", stored(part), part.of_batch(None), load.source))
+            Some(format!("{} in (select {} from {displaced})", stored(part), part.of_batch(None)))
         }
         parts => {
             // Unless a predicate needs more, the batch shows only its keys, so an expression's columns are the table's.
             let keys = key_columns(parts);
             let rest = if joined.is_empty() { "" } else { ", dbt_batch.*" };
-            let batch = format!("(select {keys}{rest} from {} as dbt_batch) as {SOURCE}", load.source);
+            let batch = format!("(select {keys}{rest} from {displaced} as dbt_batch) as {SOURCE}");
             let matches = load.key.matches(dialect, |index, _| format!("{SOURCE}.dbt_key_{index}"), stored);
             Some(format!("exists (select 1 from {batch} where {})", all_of(matches.iter().chain(&joined))))
         }
@@ -52,7 +52,7 @@ pub(super) fn as_one_merge<D: Dialect + ?Sized>(dialect: &D, load: &Load) -> Sta
     let distinct = if parts.is_empty() {
         "select 1 as dbt_row".into()
     } else {
-        format!("select distinct {} from {source}", key_columns(parts))
+        format!("select distinct {} from {} as dbt_batch", key_columns(parts), load.displaced.unwrap_or(source))
     };
     let inserting = ["false".to_owned()].into_iter().chain(nulls(parts.len()));
     let inserting = inserting.chain(load.columns.iter().map(|column| dialect.quote(&column.name))).join(", ");

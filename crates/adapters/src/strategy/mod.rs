@@ -42,6 +42,8 @@ pub struct Load<'a> {
     pub target: &'a Relation,
     /// The staged batch, as it is written after `from`.
     pub source: &'a str,
+    /// For `delete+insert`, the rows whose keys choose what is deleted, if they are not those of `source`.
+    pub displaced: Option<&'a str>,
     /// The columns to write.
     pub columns: &'a [Column],
     pub key: &'a Key,

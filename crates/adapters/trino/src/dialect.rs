@@ -129,6 +129,13 @@ impl Dialect for Trino {
         format!("{} = {}", side(true), side(false))
     }
 
+    fn as_text(&self, value: &str, data_type: &str) -> String {
+        match self.classify(data_type) {
+            Type::Nested => format!("format('%s', {value})"),
+            _ => value.to_owned(),
+        }
+    }
+
     fn try_cast(&self, value: &str, data_type: &str) -> String {
         format!("try_cast({value} as {data_type})")
     }

@@ -77,7 +77,8 @@ fn shape(key: &str) -> Shape {
 }
 
 /// The settings under `meta.siltstone`.
-const OWN_SETTINGS: [(&str, Shape); 4] = [
+const OWN_SETTINGS: [(&str, Shape); 5] = [
+    ("ledger", Shape::Flag),
     ("null_keys", Shape::OneOf(&["match", "distinct"])),
     ("on_logic_change", Shape::OneOf(&["warn", "fail", "rebuild"])),
     ("test_before_publish", Shape::Flag),

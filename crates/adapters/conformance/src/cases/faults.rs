@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{Fault, Lab, Model};
+use crate::{Fault, Lab, Model, Run};
 
 const ORDER: &str = "id integer, status text";
 pub(super) const OLD: &str = "1|open; 2|open";
@@ -42,11 +42,21 @@ pub(super) fn fail_everywhere(lab: &Lab, reset: &dyn Fn(), model: &Model, sql: &
 
 /// The same, for a table whose rows are told by other `columns`.
 pub(super) fn fail_everywhere_reading(lab: &Lab, reset: &dyn Fn(), model: &Model, sql: &str, columns: &str, new: &str) {
+    fail_everywhere_doing(lab, reset, &|fault| lab.attempt(model, sql, Some(fault)), &|| lab.rows(model, columns), new);
+}
+
+/// The same, for any kind of run.
+pub(super) fn fail_everywhere_doing(
+    lab: &Lab,
+    reset: &dyn Fn(),
+    attempt: &dyn Fn(Fault) -> Run,
+    rows: &dyn Fn() -> String,
+    new: &str,
+) {
     for fault in [Fault::FailAt, Fault::DieAt] {
         reset();
         for fault in (0..).map(fault) {
-            let run = lab.attempt(model, sql, Some(fault));
-            let rows = lab.rows(model, columns);
+            let (run, rows) = (attempt(fault), rows());
             if !run.was_struck {
                 assert!(!matches!(fault, Fault::FailAt(0) | Fault::DieAt(0)), "no fault was injected");
                 assert_eq!((run.result.err(), rows.as_str()), (None, new), "with no fault");

@@ -9,6 +9,7 @@ pub mod schema_changes;
 pub mod seeds;
 pub mod snapshots;
 pub mod strategies;
+pub mod trust;
 
 /// The strategies that use a `unique_key`.
 const KEYED: [&str; 2] = ["delete+insert", "merge"];

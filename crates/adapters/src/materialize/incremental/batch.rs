@@ -1,14 +1,14 @@
 //! One batch: staged, checked, and then written in a way that is all or nothing.
 
 use itertools::Itertools;
-use siltstone_core::{Relation, RelationType};
+use siltstone_core::{Config, Relation, RelationType};
 
 use super::checks::{self, Survey};
-use super::{Method, Settings};
+use super::{Method, Settings, preview};
 use crate::capabilities::Transactions;
-use crate::dialect::Alter;
+use crate::dialect::{Alter, Create, NewView};
 use crate::materialize::table::{self, tidy};
-use crate::materialize::{Action, Job, Outcome};
+use crate::materialize::{Action, Job, Outcome, audit};
 use crate::schema_change::{Policy, Reconciliation, Shared};
 use crate::strategy::{Effect, Key, Load, insert_overwrite};
 use crate::templates::Argument;
@@ -23,6 +23,8 @@ pub struct Batch<'a> {
     columns: Reconciliation<'a>,
     key: Key,
     survey: Survey,
+    /// The rows whose keys choose the stored rows to delete, if they are not the batch's own.
+    displaced: Option<String>,
 }
 
 impl<'a> Batch<'a> {
@@ -53,7 +55,14 @@ impl<'a> Batch<'a> {
         if settings.method == Method::BuiltIn(Strategy::Merge) && !key.is_empty() && survey.rows > 1 {
             checks::keys_are_unique(job, settings, &source, &key)?;
         }
-        Ok(Self { job, settings, table, staged, columns, key, survey })
+        Ok(Self { job, settings, table, staged, columns, key, survey, displaced: None })
+    }
+
+    /// The same batch, which deletes by the keys of other rows. `rows` is written after `from`.
+    #[must_use]
+    pub(crate) fn replacing(mut self, rows: String) -> Self {
+        self.key.parts.iter_mut().for_each(|part| part.matches_null = true);
+        Self { displaced: Some(rows), ..self }
     }
 
     pub fn rows(&self) -> u64 {
@@ -75,9 +84,30 @@ impl<'a> Batch<'a> {
 
     /// Brings the table's columns in line and writes the batch.
     pub fn load(self) -> Result<Outcome> {
-        let outcome = self.alter_and_write().inspect_err(|_| tidy(self.job, &self.staged))?;
+        let audited = audit::rehearse(self.job, |stand_in| self.preview(stand_in));
+        let outcome = audited.and_then(|()| self.alter_and_write()).inspect_err(|_| tidy(self.job, &self.staged))?;
         self.discard()?;
         Ok(outcome)
+    }
+
+    /// Makes `stand_in` the table as it would be: a clone that takes the batch, or else a view. Only a load that a
+    /// view cannot mimic copies the table.
+    fn preview(&self, stand_in: &Relation) -> Result<()> {
+        let (job, dialect) = (self.job, self.job.dialect());
+        let stored = dialect.all_rows(self.table, job.config());
+        if let Some(clone) = dialect.clone_table(stand_in, self.table) {
+            job.session.execute(&clone)?;
+            job.session.record(stand_in, Some(RelationType::Table));
+        } else if let Some(sql) = preview::query(job, self.settings, &self.columns, &self.key, &stored, &self.source())
+        {
+            let view = NewView { relation: stand_in, create: Create::New, sql: &sql, config: &Config::default() };
+            job.session.execute(&dialect.create_view(&view)?)?;
+            job.session.record(stand_in, Some(RelationType::View));
+            return Ok(());
+        } else {
+            table::make_plain(job, stand_in, Create::New, &format!("select * from {stored}"))?;
+        }
+        Batch::check(job, self.settings, stand_in, self.staged.clone())?.alter_and_write().map(drop)
     }
 
     pub(crate) fn alter_and_write(&self) -> Result<Outcome> {
@@ -215,6 +245,7 @@ impl<'a> Batch<'a> {
             strategy,
             target: self.table,
             source: &source,
+            displaced: self.displaced.as_deref(),
             columns: &self.columns.columns(),
             key: &self.key,
             predicates: &self.predicates(strategy)?,

@@ -1,14 +1,15 @@
 //! The `incremental` materialization: a table that is built once, and then takes a batch on each run.
 
 pub mod batch;
-pub(super) mod checks;
+pub(crate) mod checks;
+mod preview;
 mod settings;
 
 use batch::Batch;
 pub use settings::{Method, NullKeys, Settings};
 use siltstone_core::RelationType;
 
-use super::{Action, Job, Outcome, Rebuild, microbatch, table};
+use super::{Action, Job, Outcome, Rebuild, audit, microbatch};
 use crate::templates::Rendering;
 use crate::{Result, names};
 
@@ -42,7 +43,7 @@ pub fn from_nothing(job: &Job) -> Result<Option<Action>> {
 /// Builds the table from nothing, and makes sure that its settings will work on the next run.
 pub fn build(job: &Job, settings: &Settings, sql: &str, action: Action) -> Result<Outcome> {
     if job.session.in_transaction() {
-        let response = table::build(job, sql)?;
+        let response = audit::build_table(job, sql)?;
         checks::settings_fit(job, settings, &job.dialect().render(job.target()), || {
             job.session.columns_of_existing(job.target())
         })?;
@@ -51,7 +52,7 @@ pub fn build(job: &Job, settings: &Settings, sql: &str, action: Action) -> Resul
     // With no transaction to roll back, the query is described before anything is replaced.
     let from = format!("(\n{sql}\n) as model_subq");
     checks::settings_fit(job, settings, &from, || job.session.describe(&job.with_header(sql.to_owned())))?;
-    Ok(Outcome { response: table::build(job, sql)?, action })
+    Ok(Outcome { response: audit::build_table(job, sql)?, action })
 }
 
 fn load(job: &Job, settings: &Settings) -> Result<Outcome> {
@@ -70,6 +71,6 @@ fn load(job: &Job, settings: &Settings) -> Result<Outcome> {
     batch.load()
 }
 
-fn reads_itself(job: &Job) -> bool {
+pub(crate) fn reads_itself(job: &Job) -> bool {
     names::reads(job.sql, job.target()) || job.session.has_read_claim()
 }
