@@ -18,6 +18,7 @@ pub enum Command {
     Test,
     Seed,
     Snapshot,
+    Verify,
     Clone,
     Retry,
     Compile,
@@ -43,7 +44,7 @@ struct Spec {
 
 const SELECTION: &[Flag] = &[SELECT_OR_MODELS, EXCLUDE, SELECTOR];
 const KINDS: &[Flag] = &[RESOURCE_TYPES, EXCLUDE_RESOURCE_TYPES];
-const LOADING: &[Flag] = &[FULL_REFRESH, EMPTY, SAMPLE, EVENT_TIME_START, EVENT_TIME_END];
+const LOADING: &[Flag] = &[FULL_REFRESH, EMPTY, SAMPLE, EVENT_TIME_START, EVENT_TIME_END, LEDGER, ACCEPT_LOGIC_CHANGE];
 
 /// The flags that every command takes, before or after its name, under their headings in `--help`.
 const GLOBAL: [(&str, &[Flag]); 4] = [("Project", PROJECT), ("State", STATE), ("Output", OUTPUT), ("Other", ABSENT)];
@@ -53,7 +54,7 @@ impl Command {
         match self {
             Self::Build => Spec {
                 about: "Run seeds, models, snapshots and tests in dependency order",
-                flags: &[SELECTION, KINDS, LOADING, &[STORE_FAILURES, SHOW]],
+                flags: &[SELECTION, KINDS, LOADING, &[STORE_FAILURES, TEST_BEFORE_PUBLISH, SHOW]],
                 examples: &["build --select fct_orders+", "build -s state:modified+ --defer --state prod"],
             },
             Self::Run => Spec {
@@ -68,7 +69,7 @@ impl Command {
             },
             Self::Seed => Spec {
                 about: "Load the project's CSV files",
-                flags: &[SELECTION, &[FULL_REFRESH, EMPTY, SHOW]],
+                flags: &[SELECTION, &[FULL_REFRESH, EMPTY, LEDGER, SHOW]],
                 examples: &["seed -s country_codes --show"],
             },
             Self::Snapshot => Spec {
@@ -95,6 +96,11 @@ impl Command {
                 about: "Serve the docs page on this machine",
                 flags: &[&[PORT, HOST, BROWSER]],
                 examples: &["docs serve --port 8001 --no-browser"],
+            },
+            Self::Verify => Spec {
+                about: "Compare incremental tables with what a rebuild would give",
+                flags: &[SELECTION, &[WHERE, REPAIR, LEDGER]],
+                examples: &["verify", r#"verify -s fct_orders --where "order_date >= '2026-05-01'" --repair"#],
             },
             Self::Retry => Spec {
                 about: "Run again what failed or was skipped in the last run",
@@ -173,7 +179,7 @@ impl Command {
 
     pub fn can_be_retried(self) -> bool {
         use Command::{Build, Clone, Compile, Generate, Run, RunOperation, Seed, Snapshot, Test};
-        matches!(self, Build | Run | Test | Seed | Snapshot | Clone | Compile | Generate | RunOperation)
+        matches!(self, Self::Verify | Build | Run | Test | Seed | Snapshot | Clone | Compile | Generate | RunOperation)
     }
 
     pub fn name(self) -> &'static str {

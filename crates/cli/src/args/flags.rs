@@ -96,6 +96,18 @@ pub const EVENT_TIME_END: Flag =
     Flag::new("event-time-end", Text("TIME"), Environment, "Load microbatch models up to this UTC time");
 pub const STORE_FAILURES: Flag =
     Flag::new("store-failures", Switch(OFF), Environment, "Keep each test's failing rows in a table");
+pub const TEST_BEFORE_PUBLISH: Flag =
+    Flag::new("test-before-publish", Switch(OFF), Environment, "Undo the load of a table that fails its tests");
+pub const ACCEPT_LOGIC_CHANGE: Flag = Flag::new(
+    "accept-logic-change",
+    Switch(OFF),
+    CommandLine,
+    "Take the selected models' old rows as right under their new logic",
+);
+pub const LEDGER: Flag =
+    Flag::new("ledger", Switch(ON), Environment, "Neither read nor write the ledger of models' logic");
+pub const REPAIR: Flag = Flag::new("repair", Switch(OFF), CommandLine, "Write the difference, all or nothing");
+pub const WHERE: Flag = Flag::new("where", Text("SQL"), CommandLine, "Compare only the rows that meet this condition");
 pub const SHOW: Flag = Flag::new("show", Switch(OFF), CommandLine, "Print some rows of each seed");
 
 pub const INLINE: Flag = Flag::new("inline", Text("SQL"), CommandLine, "Use this query instead of a node");

@@ -66,6 +66,13 @@ pub struct Args {
     pub store_failures: bool,
     pub show: bool,
 
+    pub test_before_publish: bool,
+    pub accept_logic_change: bool,
+    pub ledger: bool,
+    pub repair: bool,
+    #[serde(rename = "where")]
+    pub filter: Option<String>,
+
     pub inline: Option<String>,
     pub inline_direct: Option<String>,
     pub limit: i64,

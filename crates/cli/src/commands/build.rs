@@ -8,6 +8,8 @@ use super::Ending;
 use crate::args::Command;
 use crate::context::Context;
 use crate::report::table;
+use crate::run::logic::LogicWatch;
+use crate::run::publish::Publisher;
 use crate::run::{Manner, Run};
 use crate::workspace::Workspace;
 
@@ -25,7 +27,12 @@ pub fn run(context: &Context, kinds: &[ResourceType]) -> Ending {
     let mut run = Run::new(&workspace, selection.iter())?;
     if run.announce()? {
         run.create_schemas()?;
-        run.execute_with_hooks(Plan::new(&dag, &selection, order), &|worker, finished| worker.build(finished))?;
+        let (logic, publisher) = (LogicWatch::new(&run), Publisher::new(&run));
+        let ran = run.execute_with_hooks(Plan::new(&dag, &selection, order), &|worker, finished| {
+            logic.around(worker, finished, &|worker, finished| publisher.build(worker, finished))
+        });
+        logic.save();
+        ran?;
     }
     if context.args.show {
         show_seeds(&run)?;

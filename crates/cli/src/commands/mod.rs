@@ -14,6 +14,7 @@ mod retry;
 mod run_operation;
 mod show;
 mod site;
+mod verify;
 
 use clap::ValueEnum;
 use clap_complete::Shell;
@@ -51,6 +52,7 @@ fn dispatch(context: &Context) -> Ending {
         Command::Clone => clone::run(context),
         Command::Freshness => freshness::run(context),
         Command::Generate => generate::run(context),
+        Command::Verify => verify::run(context),
         Command::Retry => retry::run(context),
         Command::Compile => compile::run(context),
         Command::Show => show::run(context),

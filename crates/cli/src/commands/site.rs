@@ -5,14 +5,15 @@ use std::io::Write;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use siltstone_core::run_results::{self, RunResults};
-use siltstone_core::{Diagnostic, artifact};
+use siltstone_core::run_results::{self, RunResults, Status};
+use siltstone_core::{Diagnostic, NodeId, artifact};
 use siltstone_render::parse;
-use siltstone_site::{FILE_NAME, Server, Site};
+use siltstone_site::{FILE_NAME, Server, Site, Verification};
 
 use crate::Exit;
 use crate::catalog::Catalog;
 use crate::context::Context;
+use crate::report::drift;
 use crate::run::Finished;
 use crate::workspace::Workspace;
 
@@ -32,7 +33,7 @@ pub fn write(workspace: &Workspace, catalog: &Catalog, compiled: &[Finished]) ->
             .filter_map(|it| Some((&*it.node.unique_id, it.result.compiled_code.as_deref()?)))
             .collect(),
         last_run: last_run.as_ref(),
-        verified: HashMap::new(),
+        verified: read_if_there(context, &target.join(drift::FILE_NAME)).map(verifications).unwrap_or_default(),
     };
     let html = site.html()?;
     for name in [Some(FILE_NAME), context.args.static_page.then_some(STATIC_FILE_NAME)].into_iter().flatten() {
@@ -40,6 +41,15 @@ pub fn write(workspace: &Workspace, catalog: &Catalog, compiled: &[Finished]) ->
     }
     context.reporter.info(format!("Docs written to {}", target.join(FILE_NAME).display()));
     Ok(())
+}
+
+fn verifications(saved: drift::Saved) -> HashMap<NodeId, Verification> {
+    let at = Some(saved.generated_at);
+    let entry = |model: drift::SavedModel| {
+        let (passed, summary) = (model.status == Status::Pass, model.summary.unwrap_or_default());
+        (model.unique_id, Verification { passed, summary, at })
+    };
+    saved.models.into_iter().filter(|model| matches!(model.status, Status::Pass | Status::Fail)).map(entry).collect()
 }
 
 /// An earlier command's artifact. The page is still worth having without it.

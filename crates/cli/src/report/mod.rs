@@ -1,5 +1,6 @@
 //! Everything that the user sees: the console, `dbt.log`, and the reports for CI.
 
+pub mod drift;
 pub mod github;
 pub mod junit;
 mod log_file;

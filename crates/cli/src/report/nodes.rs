@@ -175,7 +175,9 @@ fn ending(node: &Node, result: &RunResult, description: &str) -> (Kind, String, 
         (Status::Success, _) => result.message.clone().unwrap_or_else(|| "OK".to_owned()),
         (Status::Error, Source) => "ERROR STALE".to_owned(),
         (Status::RuntimeError, _) => "ERROR".to_owned(),
-        (Status::Warn | Status::Fail, Test | UnitTest | Model) => format!("{} {count}", result.status).to_uppercase(),
+        (Status::Warn | Status::Fail, Test | UnitTest) | (Status::Fail, Model) => {
+            format!("{} {count}", result.status).to_uppercase()
+        }
         (status, _) => status.to_string().to_uppercase(),
     };
     let built = |kind, done: &str, doing: &str| match result.status {
@@ -191,6 +193,9 @@ fn ending(node: &Node, result: &RunResult, description: &str) -> (Kind, String, 
             (Kind("SkippingDetails", "Q034"), format!("SKIP relation {schema}.{}", node.name))
         }
         (Status::Skipped, _) => (Kind("SkippingDetails", "Q034"), format!("SKIP {description}")),
+        (Status::Pass | Status::Warn | Status::Fail, Model) => {
+            (Kind("LogVerifyResult", ""), format!("{label} {description}"))
+        }
         (_, Model) => built(Kind("LogModelResult", "Q012"), "created", "creating"),
         (_, Seed) => built(Kind("LogSeedResult", "Q016"), "loaded", "loading"),
         (_, Snapshot) => {

@@ -1,5 +1,6 @@
 //! Owns the queue and the results. Hands each ready node to a worker thread, and hears back when it ends.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
@@ -45,11 +46,15 @@ impl<'a> Dispatcher<'a> {
         thread::scope(|scope| {
             let (outbox, results) = mpsc::channel();
             let mut pool = Pool { scope, task, inboxes: Vec::new(), idle: Vec::new(), outbox, results };
-            let mut done = Vec::new();
+            // A test that ran before its model was published keeps its result until its own turn comes.
+            let (mut done, mut audits) = (Vec::new(), HashMap::new());
             loop {
                 while pool.busy() < self.threads && !self.warehouse.is_cancelled() {
                     match queue.pop() {
                         None => break,
+                        Some(Ready { node, .. }) if let Some(audit) = audits.remove(&node.unique_id) => {
+                            self.record(audit, &mut queue, &mut done);
+                        }
                         Some(Ready { node, blocked_by: Some(cause) }) => {
                             self.record(held_back(&node, &cause, &done), &mut queue, &mut done);
                         }
@@ -60,10 +65,15 @@ impl<'a> Dispatcher<'a> {
                     }
                 }
                 if pool.busy() == 0 {
+                    // Those whose turn never came, because the run was stopped.
+                    audits.into_values().for_each(|audit| self.record(audit, &mut queue, &mut done));
                     return Ok(done);
                 }
                 match pool.wait() {
-                    Some(finished) => self.record(finished, &mut queue, &mut done),
+                    Some(mut finished) => {
+                        audits.extend(finished.audits.drain(..).map(|audit| (audit.node.unique_id.clone(), audit)));
+                        self.record(finished, &mut queue, &mut done);
+                    }
                     None if self.warehouse.is_cancelled() => self.warehouse.cancel(),
                     None => {}
                 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use chrono::Utc;
+use siltstone_adapters::materialize::Action;
+use siltstone_adapters::verify::Report;
 use siltstone_adapters::{Response, Table};
 use siltstone_core::run_results::{RunResult, Status, Timing};
 use siltstone_core::{Diagnostic, Json, Node, secret};
@@ -24,6 +26,11 @@ pub struct Finished {
     pub stored_failures: Option<String>,
     /// The rows to print, for `show`.
     pub rows: Option<Table>,
+    pub action: Option<Action>,
+    /// The results of the tests that ran before the node was published.
+    pub audits: Vec<Finished>,
+    /// What `verify` found.
+    pub drift: Option<Box<Report>>,
 }
 
 impl Finished {
@@ -38,6 +45,9 @@ impl Finished {
             run_path: None,
             stored_failures: None,
             rows: None,
+            action: None,
+            audits: Vec::new(),
+            drift: None,
         }
     }
 
@@ -76,6 +86,12 @@ impl Finished {
         self.result.status = Status::Error;
         self.result.message = Some(error.to_string());
         self.error = Some(error);
+    }
+
+    /// Records where a test's failing rows are kept.
+    pub fn stored_in(&mut self, relation: String) {
+        self.result.relation_name = Some(relation.clone());
+        self.stored_failures = Some(relation);
     }
 
     /// Runs one step, `compile` or `execute`, and records when.

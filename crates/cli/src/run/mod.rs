@@ -5,6 +5,8 @@ mod finished;
 mod hooks;
 mod interrupt;
 mod locate;
+pub mod logic;
+pub mod publish;
 pub mod worker;
 
 use std::collections::HashSet;
@@ -160,10 +162,7 @@ impl<'a> Run<'a> {
 
     /// Does `work` on one node, in this thread.
     pub fn attempt(&self, node: &Arc<Node>, session: &Session, work: Work) -> Finished {
-        let (workspace, renderer) = (self.workspace, &self.renderer);
-        session.set_events(workspace.context.events.about(&node.unique_id));
-        let worker = Worker { workspace, renderer, session, node };
-        Finished::attempt(node, |finished| work(&worker, finished).map_err(|error| worker.locate(error, finished)))
+        Worker { workspace: self.workspace, renderer: &self.renderer, session, node, audit: None }.attempt(work)
     }
 
     /// Writes the artifacts, closes with a summary if the nodes were reported, and gives the exit code.

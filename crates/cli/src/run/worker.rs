@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use siltstone_adapters::materialize::audit::Audit;
 use siltstone_adapters::materialize::{Action, TestResult, TestStatus, microbatch};
 use siltstone_adapters::{Outcome, Session};
 use siltstone_core::event::EventSink;
@@ -10,20 +11,39 @@ use siltstone_core::run_results::{RunResult, Status};
 use siltstone_core::{Diagnostic, Node, ResourceType, artifact};
 use siltstone_render::compile::{NodeRenderer, Renderer};
 
-use super::Finished;
 use super::locate::{self, Origin};
+use super::{Finished, Work};
 use crate::report::nodes::hook_name;
 use crate::workspace::Workspace;
 
 /// One node, and the session that it has to itself.
+#[derive(Clone, Copy)]
 pub struct Worker<'a> {
     pub workspace: &'a Workspace<'a>,
     pub renderer: &'a Renderer,
     pub session: &'a Session,
     pub node: &'a Arc<Node>,
+    /// What the node's table must pass before it is published.
+    pub audit: Option<Audit<'a>>,
 }
 
 impl Worker<'_> {
+    /// Does `work` on the node, and records how that went.
+    pub fn attempt(&self, work: Work) -> Finished {
+        self.take_the_session();
+        Finished::attempt(self.node, |finished| work(self, finished).map_err(|error| self.locate(error, finished)))
+    }
+
+    /// Makes the session's statements this node's again, after another node has used it.
+    pub fn resume(&self) -> Result<(), Diagnostic> {
+        self.take_the_session();
+        self.renderer.node(self.node, self.session).map(drop)
+    }
+
+    fn take_the_session(&self) {
+        self.session.set_events(self.workspace.context.events.about(&self.node.unique_id));
+    }
+
     /// Builds a model, a seed or a snapshot, or runs a test.
     pub fn build(&self, finished: &mut Finished) -> Result<(), Diagnostic> {
         match self.node.resource_type() {
@@ -46,7 +66,7 @@ impl Worker<'_> {
             }
         }
         let (templates, sql) = self.compile(finished)?;
-        let outcome = finished.timed("execute", || templates.materialize(&sql))?;
+        let outcome = finished.timed("execute", || templates.materialize(&sql, self.audit))?;
         finished.run_path = Some(self.path_below("run"));
         self.record(&outcome, finished);
         Ok(())
@@ -60,7 +80,7 @@ impl Worker<'_> {
             )
             .hint("Give that materialization another name, or this model another strategy."));
         }
-        let outcome = finished.timed("execute", || templates.materialize(""))?;
+        let outcome = finished.timed("execute", || templates.materialize("", self.audit))?;
         self.record(&outcome, finished);
         let Action::Batched(batched) = outcome.action else { return Ok(()) };
         finished.run_path = Some(self.path_below("run"));
@@ -129,6 +149,7 @@ impl Worker<'_> {
     pub fn record(&self, outcome: &Outcome, finished: &mut Finished) {
         finished.answered(&outcome.response);
         finished.summary = outcome.summary();
+        finished.action = Some(outcome.action.clone());
         match &outcome.action {
             Action::Tested(test) => self.record_test(test, finished),
             _ => finished.result.message = Some(outcome.response.message.clone()),
@@ -149,8 +170,7 @@ impl Worker<'_> {
             TestStatus::Fail => Status::Fail,
         };
         if test.is_stored {
-            result.relation_name = Some(self.session.dialect().render(&self.node.relation));
-            finished.stored_failures.clone_from(&result.relation_name);
+            finished.stored_in(self.session.dialect().render(&self.node.relation));
         }
     }
 }

@@ -177,5 +177,5 @@ fn the_demo_plays_its_nights() {
     let played = Command::new(script).arg(env!("CARGO_BIN_EXE_dbt")).arg(demo.path("")).output().unwrap();
     let text = String::from_utf8_lossy(&played.stdout);
     assert!(played.status.success() && text.contains("3 rows added, 2 replaced"), "{text}");
-    assert!(text.contains("| 2026-05-02 |      2 |       8999 |"), "{text}");
+    assert!(text.contains("missing: order_id=108") && text.contains("| 2026-05-03 |      4 |      12275 |"), "{text}");
 }

@@ -2,15 +2,18 @@
 
 mod comment;
 mod ctes;
+mod essence;
 mod freshness;
+mod logic;
 mod node;
 mod unit_test;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use freshness::Freshness;
 pub use node::NodeRenderer;
+use siltstone_adapters::ledger::Fingerprint;
 use siltstone_adapters::session::QueryComment;
 use siltstone_adapters::{Session, Warehouse};
 use siltstone_core::config::Hook;
@@ -41,6 +44,7 @@ pub struct Run<'a> {
 pub struct Renderer {
     run: Arc<RunState>,
     comment: comment::Comment,
+    fingerprints: OnceLock<logic::Fingerprints>,
 }
 
 impl Renderer {
@@ -48,13 +52,22 @@ impl Renderer {
         let base = Base::new(run.invocation, &run.events).with_target(context::target(run.profile, &run.warehouse));
         let library = Library::new(&base, &run.projects, &run.warehouse, run.manifest.macros.values());
         let comment = comment::Comment::new(&library);
-        Self { run: RunState::new(library, run.manifest, run.selected, run.deferred).into(), comment }
+        Self {
+            run: RunState::new(library, run.manifest, run.selected, run.deferred).into(),
+            comment,
+            fingerprints: OnceLock::new(),
+        }
     }
 
     /// The templates of one node. From now on, the session's statements carry that node's query comment.
     pub fn node(&self, node: &Arc<Node>, session: &Session) -> Result<NodeRenderer, Diagnostic> {
         session.set_comment(self.comment.render(&node.unique_id, Some(node))?);
         Ok(NodeRenderer::of(&self.scope(node.clone(), session, Subject::Node)))
+    }
+
+    /// What a model's code is, for the ledger.
+    pub fn fingerprint(&self, model: &Arc<Node>) -> Fingerprint {
+        self.fingerprints.get_or_init(|| logic::Fingerprints::new(&self.run.library, &self.run.manifest)).of(model)
     }
 
     /// The comment for statements that belong to no node. `connection` names what they are for.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use siltstone_adapters::materialize::audit::{Audit, untestable};
 use siltstone_adapters::templates::{Argument, Rendering};
 use siltstone_adapters::{Job, Outcome, Templates, materialize};
 use siltstone_core::node::{Language, NodeKind};
@@ -34,7 +35,7 @@ impl NodeRenderer {
     }
 
     /// Builds the node from its compiled SQL, or runs the test. What was sent is saved under `target/run`.
-    pub fn materialize(&self, sql: &str) -> Result<Outcome, Diagnostic> {
+    pub fn materialize(&self, sql: &str, audit: Option<Audit>) -> Result<Outcome, Diagnostic> {
         if let Some(trial) = self.trial() {
             return trial.run(sql);
         }
@@ -46,8 +47,9 @@ impl NodeRenderer {
         // Settled now, before there is a table.
         self.scope.is_incremental()?;
         match self.scope.library.materialization(name) {
+            Some(_) if audit.is_some() => Err(untestable("The project's own materialization decides when to commit")),
             Some(own) => self.run_own(own).inspect_err(|_| self.scope.second().session.rollback()),
-            None => self.run_built_in(name, sql),
+            None => self.run_job(sql, audit, materialize),
         }
     }
 
@@ -57,7 +59,7 @@ impl NodeRenderer {
     }
 
     pub(crate) fn run_built_in(&self, name: &str, sql: &str) -> Result<Outcome, Diagnostic> {
-        self.run_job(sql, |job| match materialize::find(job.session.warehouse(), name) {
+        self.run_job(sql, None, |job| match materialize::find(job.session.warehouse(), name) {
             Some(other) if name != job.node.materialized() => other(job),
             _ => materialize(job),
         })
@@ -67,17 +69,18 @@ impl NodeRenderer {
     pub fn clone_deferred(&self) -> Result<Outcome, Diagnostic> {
         match self.scope.library.materialization("clone") {
             Some(own) => self.run_own(own),
-            None => self.run_job("", |job| materialize::clone::materialize(job, self.scope.deferred().as_ref())),
+            None => self.run_job("", None, |job| materialize::clone::materialize(job, self.scope.deferred().as_ref())),
         }
     }
 
     fn run_job(
         &self,
         sql: &str,
+        audit: Option<Audit>,
         work: impl FnOnce(&Job) -> Result<Outcome, Diagnostic>,
     ) -> Result<Outcome, Diagnostic> {
         let (node, running) = (&self.scope.node, self.scope.second());
-        let job = Job::new(node, sql, &running.session, self, &self.scope.library.base.invocation);
+        let job = Job::new(node, sql, &running.session, self, &self.scope.library.base.invocation).audited(audit);
         let outcome = work(&job);
         let script = job.script();
         let saved = if script.is_empty() { Ok(()) } else { running.run.write("run", node, None, &script) };

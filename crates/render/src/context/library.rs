@@ -75,6 +75,14 @@ impl Library {
         self.find_in(package, namespace, name).map(|found| found.id.clone())
     }
 
+    /// The id of the macro that a call in the code of `package` reaches.
+    pub(crate) fn callee(&self, package: &str, call: &jinja::Call) -> Option<NodeId> {
+        match call {
+            jinja::Call::Named { qualifier, name } => self.macro_id(package, qualifier.as_deref(), name),
+            jinja::Call::Dispatch { namespace, name } => self.dispatch_id(package, name, namespace.as_deref()),
+        }
+    }
+
     /// The id of the macro that `adapter.dispatch(name, namespace)` gives in the code of `package`.
     pub fn dispatch_id(&self, package: &str, name: &str, namespace: Option<&str>) -> Option<NodeId> {
         self.dispatch(package, name, namespace).map(|found| found.id.clone())

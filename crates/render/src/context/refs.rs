@@ -182,6 +182,9 @@ impl Scope {
 
     /// Where to read a parent. Under `--defer` that is the other environment, if this one does not have it.
     pub(crate) fn place_of(&self, running: &Running, parent: &Node) -> std::result::Result<Relation, Diagnostic> {
+        if let Some(stand_in) = running.session.stand_in_for(&parent.relation) {
+            return Ok(stand_in);
+        }
         let is_favoured =
             || self.library.base.invocation.favor_state && !running.run.selected.contains(&parent.unique_id);
         Ok(match deferred(running, parent) {

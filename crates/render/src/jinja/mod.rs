@@ -34,7 +34,7 @@ pub use builtins::builtin;
 pub use calls::{Call, called_macros};
 pub use error::{diagnostic, fail, find, raise, unknown_method};
 pub use frame::globals;
-pub use modules::{date, datetime, datetime_utc, time, timedelta};
+pub use modules::{date, datetime, datetime_utc, time, timedelta, with_clock_stopped};
 pub use native::render_native;
 pub use source::{Source, has_jinja};
 pub use template::{Macro, Template, call, render};

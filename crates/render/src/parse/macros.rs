@@ -99,10 +99,8 @@ impl Parser<'_> {
 
     fn called_by(&self, caller: &Macro) -> Vec<NodeId> {
         let package = &caller.package_name;
-        let ids = jinja::called_macros(&caller.macro_sql).into_iter().filter_map(|called| match called {
-            jinja::Call::Named { qualifier, name } => self.library.macro_id(package, qualifier.as_deref(), &name),
-            jinja::Call::Dispatch { namespace, name } => self.library.dispatch_id(package, &name, namespace.as_deref()),
-        });
+        let ids =
+            jinja::called_macros(&caller.macro_sql).into_iter().filter_map(|call| self.library.callee(package, &call));
         ids.filter(|id| *id != caller.unique_id).unique().collect()
     }
 

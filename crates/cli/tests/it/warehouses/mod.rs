@@ -79,7 +79,7 @@ fn assert_demo_matches_duckdb(target: &Value) {
             .map(|model| shown(&project, &format!("select * from {{{{ ref('{model}') }}}} order by 1")))
     };
     let on_duckdb = play(&json!({"type": "duckdb", "path": "shop.duckdb"}));
-    assert_eq!(on_duckdb.each_ref().map(Vec::len), [7, 7, 5, 3, 3]);
+    assert_eq!(on_duckdb.each_ref().map(Vec::len), [8, 8, 5, 3, 3]);
     assert_eq!(play(target), on_duckdb);
 }
 

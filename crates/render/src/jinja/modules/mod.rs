@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(super) use self::datetime::Temporal;
-pub use self::datetime::{date, datetime, datetime_utc, time, timedelta};
+pub use self::datetime::{date, datetime, datetime_utc, time, timedelta, with_clock_stopped};
 use super::{Object, ObjectRepr, Result, State, Value, fail};
 
 /// The value of `modules`.

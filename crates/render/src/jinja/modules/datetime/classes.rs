@@ -40,8 +40,8 @@ fn datetime_member(name: &str) -> Option<Value> {
     Some(match name {
         "min" => datetime(first_moment()),
         "max" => datetime(NaiveDate::from_ymd_opt(9999, 12, 31)?.and_hms_micro_opt(23, 59, 59, 999_999)?),
-        "now" | "today" => pure("now", |args| in_zone(Utc::now().naive_utc(), &bind("now", args, ["tz"])?[0])),
-        "utcnow" => pure("utcnow", |_| Ok(datetime(Utc::now().naive_utc()))),
+        "now" | "today" => pure("now", |args| in_zone(now(), &bind("now", args, ["tz"])?[0])),
+        "utcnow" => pure("utcnow", |_| Ok(datetime(now()))),
         "fromtimestamp" => pure("fromtimestamp", |args| {
             let [seconds, zone] = bind("fromtimestamp", args, ["timestamp", "tz"])?;
             in_zone(after_epoch(&seconds)?, &zone)
@@ -163,4 +163,20 @@ fn new_zone(args: &[Value]) -> Result<Value> {
         Some(Temporal::Delta(offset)) => Zone::fixed(*offset).map(Value::from_object),
         _ => Err(offset.expected("a timedelta")),
     }
+}
+
+thread_local! {
+    static IS_CLOCK_STOPPED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// Renders while `now()` and `today()` give the same moment as they did the last time that the clock was stopped.
+pub fn with_clock_stopped<T>(render: impl FnOnce() -> T) -> T {
+    IS_CLOCK_STOPPED.set(true);
+    let rendered = render();
+    IS_CLOCK_STOPPED.set(false);
+    rendered
+}
+
+fn now() -> chrono::NaiveDateTime {
+    if IS_CLOCK_STOPPED.get() { chrono::DateTime::UNIX_EPOCH } else { Utc::now() }.naive_utc()
 }

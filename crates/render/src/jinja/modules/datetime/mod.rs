@@ -5,6 +5,7 @@ mod methods;
 mod text;
 mod zone;
 
+pub use classes::with_clock_stopped;
 use std::cmp::Ordering;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, Utc};
