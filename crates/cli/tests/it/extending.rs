@@ -77,12 +77,13 @@ fn a_hook_whose_sql_fails_fails_the_run_and_one_that_cannot_be_rendered_aborts_i
 }
 
 #[test]
-fn a_seeds_result_has_both_steps_of_its_timing() {
-    let hook = "{{ print(results[0].timing | map(attribute='name') | list) if execute }}";
+fn a_result_has_both_steps_of_its_timing_and_none_for_a_setting_that_its_node_lacks() {
+    let hook = "{{ print([results[0].timing | map(attribute='name') | list, results[0].node.config.severity,
+                          results[0].node.config.get('severity', 1), 'tags' in results[0].node.config]) if execute }}";
     let settings = format!("name: shop\nprofile: shop\non-run-end: {hook:?}");
     Project::with(&[("dbt_project.yml", &settings), ("seeds/s.csv", "id\n1\n")])
         .dbt("seed")
-        .has("['compile', 'execute']");
+        .has("[['compile', 'execute'], None, 1, True]");
 }
 
 /// An incremental materialization as packages write them, from dbt's own building blocks.

@@ -52,7 +52,24 @@ pub(crate) fn model_for(scope: &Scope, rendering: Option<&Rendering>) -> Value {
 
 /// The `node` that `generate_*_name` and a query comment are given.
 pub(crate) fn node_record(node: &Arc<Node>) -> Value {
-    node_dict(node, vec![("identifier", node.relation.name().into())], |_| {})
+    node_object(node, Vec::new()).into()
+}
+
+/// A node as a Python object, which has properties that its dict lacks.
+pub(super) fn node_object(node: &Arc<Node>, added: Vec<(&'static str, Value)>) -> Record {
+    let owner = node.clone();
+    let settings = Dict::lazy(move || {
+        owner.config.iter().map(|(key, value)| (key.clone(), jinja::from_json(value))).collect_vec()
+    });
+    let properties = [
+        ("config", Record::settings(settings).into()),
+        ("identifier", node.relation.name().into()),
+        ("is_relational", node.is_refable().into()),
+        ("is_ephemeral", node.is_ephemeral().into()),
+        ("depends_on_nodes", jinja::list(node.depends_on.nodes.iter().cloned())),
+    ];
+    let attributes = node_dict(node, added.iter().cloned().chain(properties).collect(), |_| {});
+    Record::of(attributes).with_dict(node_dict(node, added, |_| {}))
 }
 
 fn compiled_fields(sql: Value) -> Vec<(&'static str, Value)> {
@@ -128,13 +145,7 @@ pub(crate) fn run_end_names(run: &RunState, results: &[RunResult]) -> [(&'static
 /// A result is an object whose times are datetimes. Its `to_dict()` has them as text.
 fn result_value(run: &RunState, result: &RunResult, node: &Arc<Node>) -> Value {
     let compiled = result.compiled_code.as_deref().map(|sql| run.ran_fields(node, sql.into())).unwrap_or_default();
-    let properties = vec![
-        ("identifier", node.relation.name().into()),
-        ("is_relational", node.is_refable().into()),
-        ("is_ephemeral", node.is_ephemeral().into()),
-        ("depends_on_nodes", jinja::list(node.depends_on.nodes.iter().cloned())),
-    ];
-    let node = node_dict(node, [compiled, properties].concat(), |_| {});
+    let (object, dict) = (node_object(node, compiled.clone()), node_dict(node, compiled, |_| {}));
     let fields = |node: Value, step: fn(&Timing) -> Value| {
         jinja::dict([
             ("status", result.status.to_string().into()),
@@ -148,7 +159,7 @@ fn result_value(run: &RunState, result: &RunResult, node: &Arc<Node>) -> Value {
             ("node", node),
         ])
     };
-    Record::of(fields(Record::of(node.clone()).into(), timing_record)).with_dict(fields(node, timing_dict)).into()
+    Record::of(fields(object.into(), timing_record)).with_dict(fields(dict, timing_dict)).into()
 }
 
 /// Packages count on a node that started having both steps, so one that it did not need takes no time.

@@ -10,8 +10,9 @@ use siltstone_core::node::{NodeKind, Ref};
 use siltstone_core::relation::Quoting;
 use siltstone_core::{Diagnostic, Json, Node, Relation, RelationType};
 
+use super::nodes::node_object;
 use super::objects::runtime_config;
-use super::{Cte, RelationValue, Running, Scope, Subject, lock, node_record};
+use super::{Cte, RelationValue, Running, Scope, Subject, lock};
 use crate::jinja::{self, Args, Object, ObjectRepr, Result, State, Value, fail, raise};
 
 #[derive(Debug, Clone, Copy, strum::Display)]
@@ -157,8 +158,7 @@ impl Scope {
             self.record(|seen| seen.metrics.push(package.into_iter().chain([name]).map(str::to_owned).collect()));
             return Ok(name.into());
         };
-        let metric = node_record(self.resolve(running, Target::Metric(package, name))?);
-        Ok(super::objects::Record::of(metric).with_text(name).into())
+        Ok(node_object(self.resolve(running, Target::Metric(package, name))?, Vec::new()).with_text(name).into())
     }
 
     fn resolve<'a>(&self, running: &'a Running, target: Target) -> Result<&'a Arc<Node>> {

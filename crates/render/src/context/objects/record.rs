@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::bound_method;
-use crate::jinja::{self, Object, ObjectRepr, Result, State, Value};
+use crate::jinja::{self, Enumerator, Object, ObjectRepr, Result, State, Value};
 
 #[derive(Debug)]
 pub(in crate::context) struct Record {
@@ -13,12 +13,19 @@ pub(in crate::context) struct Record {
     dict: Value,
     /// What it prints as, if not as that dict.
     text: Option<String>,
+    /// What an attribute that it lacks gives, if not an undefined value.
+    missing: Option<Value>,
 }
 
 impl Record {
     /// An object with the entries of a dict as its attributes.
     pub fn of(attributes: Value) -> Self {
-        Self { dict: attributes.clone(), attributes, text: None }
+        Self { dict: attributes.clone(), attributes, text: None, missing: None }
+    }
+
+    /// A node's settings, in which any that is not set is `none`.
+    pub fn settings(attributes: Value) -> Self {
+        Self { missing: Some(().into()), ..Self::of(attributes) }
     }
 
     pub fn with_dict(self, dict: Value) -> Self {
@@ -42,7 +49,15 @@ impl Object for Record {
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.attributes.as_object()?.get_value(key).or_else(|| bound_method(self, "to_dict", key.as_str()?))
+        let found = self.attributes.as_object()?.get_value(key);
+        found.or_else(|| bound_method(self, "get to_dict", key.as_str()?)).or_else(|| self.missing.clone())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        match self.attributes.try_iter().ok().filter(|_| self.missing.is_some()) {
+            Some(names) => Enumerator::Values(names.collect()),
+            None => Enumerator::NonEnumerable,
+        }
     }
 
     fn is_true(self: &Arc<Self>) -> bool {
@@ -52,7 +67,7 @@ impl Object for Record {
     fn call_method(self: &Arc<Self>, state: &mut State, method: &str, args: &[Value]) -> Result<Value> {
         match method {
             "to_dict" => Ok(self.dict.clone()),
-            "get" => self.attributes.call_method(state, method, args),
+            "get" | "keys" | "items" => self.attributes.call_method(state, method, args),
             _ => Err(jinja::unknown_method()),
         }
     }
