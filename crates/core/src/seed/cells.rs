@@ -27,7 +27,10 @@ impl Cells {
 
     /// Every value, from the first row on.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Option<&str>> {
-        (0..self.len()).map(|row| self.get(row))
+        let mut start = 0;
+        self.ends
+            .iter()
+            .map(move |&end| Some(&self.text[std::mem::replace(&mut start, end)..end]).filter(|it| !it.is_empty()))
     }
 
     pub(super) fn push(&mut self, value: &str) {
@@ -47,7 +50,7 @@ impl Cells {
 
     /// Has `write` spell each of [`Cells::values`] anew. Fails with the first row for which it returns `None`.
     pub(super) fn respell(&self, mut write: impl FnMut(&str, &mut String) -> Option<()>) -> Result<Self, usize> {
-        let mut respelled = Self::default();
+        let mut respelled = Self { text: String::with_capacity(self.text.len()), ends: Vec::with_capacity(self.len()) };
         for (row, cell) in self.iter().enumerate() {
             if let Some(value) = cell.and_then(typed_value) {
                 write(value, &mut respelled.text).ok_or(row)?;
@@ -59,7 +62,8 @@ impl Cells {
 }
 
 fn typed_value(cell: &str) -> Option<&str> {
-    Some(cell.trim()).filter(|value| !value.is_empty() && !spells_null(value))
+    let is_trimmed = [cell.bytes().next(), cell.bytes().next_back()].iter().flatten().all(u8::is_ascii_graphic);
+    Some(if is_trimmed { cell } else { cell.trim() }).filter(|value| !value.is_empty() && !spells_null(value))
 }
 
 pub(super) fn spells_null(cell: &str) -> bool {

@@ -18,12 +18,19 @@ pub(super) fn sql_timestamp(text: &str) -> Option<NaiveDateTime> {
 
 /// Three numbers between separators. The first has at least `first_digits` digits.
 fn numbers(text: &str, separator: u8, first_digits: usize) -> Option<[u32; 3]> {
-    let parts: [&[u8]; 3] = text.as_bytes().split(|&byte| byte == separator).collect_array()?;
-    let number = |digits: &[u8], length: std::ops::RangeInclusive<usize>| {
-        let is_number = length.contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
-        is_number.then(|| digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')))
-    };
-    Some([number(parts[0], first_digits..=first_digits.max(2))?, number(parts[1], 1..=2)?, number(parts[2], 1..=2)?])
+    let (mut values, mut lengths, mut part) = ([0; 3], [0; 3], 0);
+    for byte in text.bytes() {
+        if byte == separator && part < 2 {
+            part += 1;
+        } else if byte.is_ascii_digit() && lengths[part] < 4 {
+            values[part] = values[part] * 10 + u32::from(byte - b'0');
+            lengths[part] += 1;
+        } else {
+            return None;
+        }
+    }
+    let [first, 1..=2, 1..=2] = lengths else { return None };
+    (first_digits..=first_digits.max(2)).contains(&first).then_some(values)
 }
 
 /// `2026-03-14T10:30`, with or without seconds and a zone: the time in UTC, and whether that moved it.

@@ -70,7 +70,8 @@ fn number(cells: &Cells) -> Option<Inferred> {
     if is_exact && (extent.fraction_digits == 0 || extent.exceeds_double) {
         let cells = cells.respell(|value, out| Plain::parse(value).map(|number| number.write_out(out))).ok()?;
         let all_fit = |fits: fn(&str) -> bool| extent.fraction_digits == 0 && cells.iter().flatten().all(fits);
-        let kind = if all_fit(|value| value.parse::<i32>().is_ok()) {
+        let is_small = extent.fraction_digits == 0 && extent.whole_digits <= i32::MAX.ilog10() as usize;
+        let kind = if is_small || all_fit(|value| value.parse::<i32>().is_ok()) {
             SeedType::Integer
         } else if all_fit(|value| value.parse::<i64>().is_ok()) {
             SeedType::BigInteger

@@ -35,7 +35,7 @@ pub(super) struct Field<'t> {
 
 impl Field<'_> {
     pub fn is_blank(&self) -> bool {
-        self.text.trim().is_empty()
+        self.text.chars().all(char::is_whitespace)
     }
 }
 
@@ -65,7 +65,7 @@ impl<'t> Records<'t> {
             fields.clear();
             loop {
                 fields.push(self.field()?);
-                let Some(rest) = self.rest.strip_prefix(self.delimiter) else { break };
+                let Some(rest) = self.after_delimiter() else { break };
                 self.rest = if self.skips_spaces { self.without_spaces(rest) } else { rest };
             }
             self.rest = self.rest.strip_prefix('\n').unwrap_or(self.rest);
@@ -76,6 +76,12 @@ impl<'t> Records<'t> {
             }
         }
         Ok(None)
+    }
+
+    /// `strip_prefix` would call `memcmp` for every cell, which takes a fifth of the whole read.
+    fn after_delimiter(&self) -> Option<&'t str> {
+        let mut chars = self.rest.chars();
+        (chars.next() == Some(self.delimiter)).then_some(chars.as_str())
     }
 
     fn field(&mut self) -> Result<Field<'t>, Diagnostic> {

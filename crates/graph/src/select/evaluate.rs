@@ -7,7 +7,7 @@ use petgraph::Direction::{Incoming, Outgoing};
 use siltstone_core::node::NodeKind;
 use siltstone_core::{Diagnostic, Events, Node, ResourceType, limits};
 
-use super::method::{self, Method};
+use super::method::{self, FqnIndex, Method};
 use super::pattern::Wildcard;
 use super::spec::{ANY_DEPTH, Criterion, Group, Relatives, SetOperation, Spec};
 use super::yaml::{self, Selectors};
@@ -35,11 +35,12 @@ pub(super) struct Evaluator<'a> {
     /// The named selectors that are being worked out, outermost first.
     open: Vec<String>,
     known: HashMap<String, NodeSet>,
+    fqns: Option<FqnIndex<'a>>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(dag: &'a Dag, request: &'a Request, selectors: &'a Selectors, events: &'a Events) -> Self {
-        Self { dag, request, selectors, events, open: Vec::new(), known: HashMap::new() }
+        Self { dag, request, selectors, events, open: Vec::new(), known: HashMap::new(), fqns: None }
     }
 
     /// What a spec selects of the nodes that the command acts on.
@@ -161,7 +162,7 @@ impl<'a> Evaluator<'a> {
             Method::Config => method::config(dag, &criterion.arguments, &criterion.value),
             Method::Exposure => method::named(dag, ResourceType::Exposure, value)?,
             Method::File => method::wildcard(dag, value, method::file_names),
-            Method::Fqn => method::fqn(dag, value),
+            Method::Fqn => self.fqns.get_or_insert_with(|| FqnIndex::new(dag)).select(dag, value),
             Method::Group => method::wildcard(dag, value, method::group),
             Method::Metric => method::named(dag, ResourceType::Metric, value)?,
             Method::Package => {

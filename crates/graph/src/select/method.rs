@@ -1,7 +1,7 @@
 //! The selector methods that look only at the current manifest.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use itertools::Itertools;
@@ -40,13 +40,37 @@ pub(super) enum Method {
     Version,
 }
 
-pub(super) fn fqn(dag: &Dag, value: &str) -> NodeSet {
-    let pattern = FqnPattern::new(value);
-    dag.filter(|node| match &node.kind {
-        NodeKind::Source(_) => false,
-        NodeKind::Model(model) => pattern.matches(&node.fqn, model.version.is_some()),
-        _ => pattern.matches(&node.fqn, false),
-    })
+/// The nodes by the parts of their `fqn`. Orchestrators name thousands of nodes in one command.
+pub(super) struct FqnIndex<'m> {
+    by_part: HashMap<&'m str, Vec<usize>>,
+    /// These also answer to `name_v2`, which is none of their parts.
+    versioned: Vec<usize>,
+}
+
+impl<'m> FqnIndex<'m> {
+    pub fn new(dag: &Dag<'m>) -> Self {
+        let parts = |index| dag.node(index).fqn.iter().flat_map(|it| it.split('.')).map(move |part| (part, index));
+        Self {
+            by_part: (0..dag.len()).flat_map(parts).into_group_map(),
+            versioned: dag.filter(is_versioned).ones().collect(),
+        }
+    }
+
+    pub fn select(&self, dag: &Dag, value: &str) -> NodeSet {
+        let pattern = FqnPattern::new(value);
+        let matches = |node: &Node| {
+            node.resource_type() != ResourceType::Source && pattern.matches(&node.fqn, is_versioned(node))
+        };
+        let Some(part) = pattern.required_part() else { return dag.filter(matches) };
+        let candidates = self.by_part.get(part).into_iter().flatten().chain(&self.versioned);
+        let mut selected = dag.empty_set();
+        selected.extend(candidates.copied().filter(|&index| matches(dag.node(index))));
+        selected
+    }
+}
+
+fn is_versioned(node: &Node) -> bool {
+    node.as_model().is_some_and(|model| model.version.is_some())
 }
 
 /// The nodes for which one of `names` matches the value.

@@ -55,6 +55,11 @@ impl<'a> FqnPattern<'a> {
         }
     }
 
+    /// A part that the `fqn` of every unversioned match has, unless the pattern starts with a wildcard.
+    pub fn required_part(&self) -> Option<&'a str> {
+        self.literal_parts.last().copied()
+    }
+
     /// A versioned model's `fqn` ends in its name and then its version.
     pub fn matches(&self, fqn: &[String], is_versioned: bool) -> bool {
         let name = match fqn {
