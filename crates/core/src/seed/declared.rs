@@ -72,32 +72,30 @@ fn numeric(cells: &Cells, family: Family, delimiter: char) -> Read {
         let (whole, fraction) = number.places();
         let is_respelled = family == Family::Integer || number.text.contains(['e', 'E']);
         if is_respelled && whole + fraction <= DECIMAL_DIGITS {
-            number.write_out(out)
+            number.write_out(out);
         } else {
-            out.push_str(number.text)
+            out.push_str(number.text);
         }
+        Some(())
     };
     let as_sql = cells.respell(|value, out| match Plain::parse(value) {
-        Some(number) => Some(write(number, out)),
+        Some(number) => write(number, out),
         None => out.write_str(numbers::non_finite(value)?).ok(),
     });
     // Semicolons between cells mark a country where 1.250 may be over a thousand.
     let has_fractions = || cells.values().any(|(_, value)| Plain::parse(value).is_some_and(|it| !is_whole(&it)));
     let is_doubtful = delimiter == ';' || (family == Family::Integer && has_fractions());
-    if let (Ok(as_sql), false) = (&as_sql, is_doubtful) {
-        return Ok((as_sql.clone(), None));
+    if let (Ok(as_sql), false) = (as_sql, is_doubtful) {
+        return Ok((as_sql, None));
     }
 
     let readings = DecimalMark::BOTH.map(|mark| {
         cells.respell(|value, out| {
             let Some(plain) = mark.read(value) else { return out.write_str(numbers::non_finite(value)?).ok() };
             let number = Plain::parse(&plain).filter(|number| family != Family::Integer || is_whole(number))?;
-            Some(write(number, out))
+            write(number, out)
         })
     });
-    if let ([Err(_), Err(_)], Ok(as_sql)) = (&readings, as_sql) {
-        return Ok((as_sql, Some("has fractions, which its integer type cannot hold".to_owned())));
-    }
     let choice = Choice {
         what: if family == Family::Integer { "a whole number" } else { "a number" },
         names: ["with a decimal point", "with a decimal comma"],

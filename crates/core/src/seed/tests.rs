@@ -199,6 +199,7 @@ fn a_declared_type_never_guesses() {
         ("float", &["1,250", "3"], "ambiguous: '1,250' is 1250"),
         ("float", &["1.5", "2,5"], "'2,5' is not a number with a decimal point"),
         ("float", &["5%"], "'5%' is not a number"),
+        ("integer", &["1", "2.5"], "'2.5' is not a whole number"),
         ("integer", &["1,5"], "'1,5' is not a whole number"),
     ] {
         let cause = declared(sql_type, cells).unwrap_err();
