@@ -28,6 +28,11 @@ pub trait Dialect: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// The warehouse's own words for settings, each with dbt's: `dataset` for `schema`.
+    fn setting_aliases(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
     /// An identifier in quotes.
     fn quote(&self, name: &str) -> String {
         format!("\"{}\"", name.replace('"', "\"\""))

@@ -156,6 +156,8 @@ fn a_slip_in_a_setting_that_decides_how_rows_load_is_refused() {
         let model = format!("{{{{ config(\n  materialized='incremental',\n  {settings}) }}}} select 1 as id");
         Project::with(&[("models/m.sql", &model)]).exits(2, "parse").has(wanted).has("models/m.sql:3");
     }
+    let view = [("models/m.sql", "{{ config(materialised='incremental') }} select 1")];
+    Project::with(&view).exits(2, "parse").has("Did you mean 'materialized'?");
     let outside = [
         ("models/m.sql", "{{ config(materialized='incremental') }} select 1"),
         ("models/m.yml", "models: [{name: m, unique_key: id}]"),
@@ -168,7 +170,7 @@ fn invented_settings_stay_legal() {
     Project::with(&[
         (
             "models/a.sql",
-            "{{ config(materialized='incremental', unique_key='id', unique_keys=['a'], event_type='x') }} select 1",
+            "{{ config(materialized='incremental', unique_key='id', unique_keys=['a'], look_back=3) }} select 1",
         ),
         ("models/b.sql", "{{ config(materalized='table', unique_keys='id', on_schema_change='whatever') }} select 1"),
     ])
@@ -343,4 +345,61 @@ unit_tests: [{name: u, model: m, given: [], expect: {format: csv, rows: \"id\\n1
     assert_eq!(project.dbt("ls --quiet --target b --select state:modified --state earlier").text, "");
     project.write("seeds/s.csv", "id\n2\n");
     assert_eq!(project.dbt("ls --quiet --target b --select state:modified --state earlier").text, "shop.s\n");
+}
+
+#[test]
+fn a_contracts_constraints_are_checked_and_reach_templates_as_dbt_spells_them() {
+    let properties = |constraints: &str| {
+        format!("models: [{{name: m, config: {{materialized: table, contract: {{enforced: true}}}}, {constraints}}}]")
+    };
+    let foreign = "columns: [{name: id, data_type: int, constraints: [{type: foreign_key, to: ref('parent')}]}]";
+    let project = Project::with(&[
+        ("models/parent.sql", "select 1 as id"),
+        ("models/m.sql", "select 1 as id"),
+        ("models/m.yml", &properties(foreign)),
+        (
+            "macros/show.sql",
+            "{% macro show() %}{{ print(tojson(graph.nodes['model.shop.m'].columns.id.constraints)) }}{% endmacro %}",
+        ),
+    ]);
+    assert_eq!(manifest(&project)["parent_map"]["model.shop.m"], json!(["model.shop.parent"]));
+    project
+        .dbt("run-operation show")
+        .has(r#""expression": null, "warn_unenforced": true, "warn_unsupported": true, "to":"#);
+    let two_keys =
+        "columns: [{name: a, constraints: [{type: primary_key}]}, {name: b, constraints: [{type: primary_key}]}]";
+    for (broken, wanted) in [(two_keys, "one primary key"), ("columns: []", "its columns listed")] {
+        project.write("models/m.yml", properties(broken));
+        project.exits(2, "parse").has(wanted);
+    }
+}
+
+#[test]
+fn a_unit_test_or_a_snapshot_that_cannot_run_is_refused() {
+    for (entry, wanted) in [
+        ("unit_tests: [{name: u, model: orders_, given: [], expect: {rows: []}}]", "Did you mean 'orders'?"),
+        ("unit_tests: [{name: u, model: orders, given: [], expect: {format: csv, fixture: absent}}]", "tests/fixtures"),
+        (
+            "unit_tests: [{name: u, model: orders, given: [], expect: {rows: []}}]",
+            "Boolean override for 'is_incremental'",
+        ),
+        ("snapshots: [{name: s, relation: ref('orders'), config: {strategy: check}}]", "'strategy' and 'unique_key'"),
+        ("snapshots: [{name: s, relation: orders}]", "Invalid 'ref' or 'source' syntax"),
+    ] {
+        let project = Project::with(&[("models/orders.sql", "select {{ is_incremental() }}"), ("models/p.yml", entry)]);
+        project.exits(2, "parse").has(wanted).has("models/p.yml:1");
+    }
+}
+
+#[test]
+fn a_fault_that_reaches_many_nodes_is_told_once_and_a_flood_is_cut_short() {
+    let project = Project::with(&[("dbt_project.yml", "name: shop\nprofile: shop\nmodels: {+full_refresh: never}")]);
+    for number in 0..60 {
+        project.write(&format!("models/m{number}.sql"), "select 1");
+    }
+    assert_eq!(project.exits(2, "parse").text.matches("must be true or false").count(), 1);
+    for number in 0..60 {
+        project.write(&format!("models/m{number}.sql"), "{{ ref('absent') }}");
+    }
+    project.exits(2, "parse").has("There are 11 more errors.");
 }

@@ -86,7 +86,7 @@ const OWN_SETTINGS: [(&str, Shape); 5] = [
 ];
 
 /// The settings whose loss would load wrong rows in silence.
-const INCREMENTAL_SETTINGS: [&str; 8] = [
+const INCREMENTAL_SETTINGS: [&str; 7] = [
     "unique_key",
     "incremental_strategy",
     "incremental_predicates",
@@ -94,24 +94,31 @@ const INCREMENTAL_SETTINGS: [&str; 8] = [
     "merge_update_columns",
     "merge_exclude_columns",
     "full_refresh",
-    "lookback",
 ];
 const SNAPSHOT_SETTINGS: [&str; 4] =
     ["hard_deletes", "invalidate_hard_deletes", "dbt_valid_to_current", "snapshot_meta_column_names"];
 
-/// The setting that decides how rows load, under this materialization, that `key` is or nearly is.
-pub fn near_miss(materialized: &str, key: &str) -> Option<&'static str> {
-    let settings: &[&str] = match materialized {
-        "incremental" => &INCREMENTAL_SETTINGS,
-        "snapshot" => &SNAPSHOT_SETTINGS,
-        _ => &[],
-    };
-    let key = key.trim_start_matches('+').to_lowercase().replace(['-', ' '], "_");
-    let slips = settings.iter().map(|setting| (strsim::osa_distance(&key, setting), *setting));
-    slips.filter(|(slips, setting)| *slips <= if setting.len() < 10 { 1 } else { 2 }).min().map(|(_, setting)| setting)
-}
-
 impl Config {
+    /// The setting that decides how this node's rows load, and that `key` is or nearly is.
+    pub fn near_miss(&self, key: &str, value: &Json) -> Option<&'static str> {
+        let settings: &[&[&str]] = match self.str("materialized")? {
+            "incremental" if self.str("incremental_strategy") == Some("microbatch") => {
+                &[&INCREMENTAL_SETTINGS, &["lookback"]]
+            }
+            "incremental" => &[&INCREMENTAL_SETTINGS],
+            "snapshot" => &[&SNAPSHOT_SETTINGS],
+            // The model would replace the table that holds its history.
+            _ if value == "incremental" => &[&["materialized"]],
+            _ => return None,
+        };
+        let key = key.trim_start_matches('+').to_lowercase().replace(['-', ' '], "_");
+        let slips = settings.concat().into_iter().map(|setting| (strsim::osa_distance(&key, setting), setting));
+        slips
+            .filter(|(slips, setting)| *slips <= if setting.len() < 10 { 1 } else { 2 })
+            .min()
+            .map(|(_, setting)| setting)
+    }
+
     /// Checks the type of each setting that dbt knows for this kind of node, and what follows from their values.
     pub fn finish(&mut self, resource_type: ResourceType) -> Result<(), Fault> {
         for (key, value) in &mut self.written {

@@ -7,7 +7,7 @@ mod merge;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{Fault, near_miss};
+pub use check::Fault;
 pub use folders::{FolderConfigs, Level, Spelling};
 pub use merge::{deep_merge, merge_calls};
 

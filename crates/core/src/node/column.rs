@@ -32,7 +32,7 @@ pub enum ConstraintType {
     Custom,
 }
 
-/// A constraint on a column or, with `columns`, on a model.
+/// A constraint on a column or, with `columns`, on a model. Packages print it, so the fields are in dbt's order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(expecting = "a mapping with a `type`")]
 pub struct Constraint {
@@ -40,16 +40,16 @@ pub struct Constraint {
     pub kind: ConstraintType,
     pub name: Option<String>,
     pub expression: Option<String>,
+    #[serde(default = "yes")]
+    pub warn_unenforced: Option<bool>,
+    #[serde(default = "yes")]
+    pub warn_unsupported: Option<bool>,
     /// A `ref()` or `source()` call, for a foreign key.
     pub to: Option<String>,
     #[serde(default)]
     pub to_columns: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<String>,
-    #[serde(default = "yes")]
-    pub warn_unenforced: Option<bool>,
-    #[serde(default = "yes")]
-    pub warn_unsupported: Option<bool>,
 }
 
 fn yes() -> Option<bool> {
@@ -69,18 +69,19 @@ impl Serialize for Column {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("name", &self.name)?;
         map.serialize_entry("description", &self.description)?;
+        map.serialize_entry("meta", meta)?;
         map.serialize_entry("data_type", &self.data_type)?;
         map.serialize_entry("constraints", &self.constraints)?;
         map.serialize_entry("quote", &self.quote)?;
         map.serialize_entry("config", &ColumnConfig { meta, tags: &self.tags })?;
         map.serialize_entry("tags", &self.tags)?;
         let unset = [("granularity", &Json::Null), ("dimension", &Json::Null), ("entity", &Json::Null)];
-        for (key, default) in unset.into_iter().chain([("meta", &no_entries), ("doc_blocks", &no_items)]) {
+        for (key, default) in unset.into_iter().chain([("doc_blocks", &no_items)]) {
             if !self.extra.contains_key(key) {
                 map.serialize_entry(key, default)?;
             }
         }
-        for (key, value) in self.extra.iter().filter(|(key, _)| *key != "config") {
+        for (key, value) in self.extra.iter().filter(|(key, _)| !matches!(key.as_str(), "config" | "meta")) {
             map.serialize_entry(key, value)?;
         }
         map.end()

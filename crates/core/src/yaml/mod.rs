@@ -14,7 +14,7 @@ pub use read::parse;
 pub use template::{Render, has_jinja};
 
 use crate::{Diagnostic, Json, JsonMap, files};
-use places::Place;
+use places::Places;
 
 /// One step on the way from the top of a document to an entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct YamlFile {
     /// Empty for a file that holds only comments.
     pub entries: JsonMap,
     /// Only a message needs lines, so they are found on first use.
-    places: OnceLock<Place>,
+    places: OnceLock<Places>,
 }
 
 impl YamlFile {
@@ -68,7 +68,11 @@ impl YamlFile {
 
     /// The line of the entry at `steps`, or of the nearest one above it that exists.
     pub fn line_of(&self, steps: &[Step]) -> usize {
-        self.places.get_or_init(|| Place::of(&self.text)).line_of(steps)
+        self.places().line_of(steps)
+    }
+
+    fn places(&self) -> &Places {
+        self.places.get_or_init(|| Places::of(&self.text))
     }
 
     /// Points `error` at the entry at `steps`, unless it already points into a file.
@@ -76,7 +80,8 @@ impl YamlFile {
         if error.file.as_ref().is_some_and(|file| !file.as_os_str().is_empty() && *file != self.path) {
             return error;
         }
-        let mut error = error.quoting(&self.text, self.line_of(steps));
+        let line = self.line_of(steps);
+        let mut error = error.quoting(&self.text[self.places().start_of(line)..], 1).at_line(line);
         error.file = Some(self.path.clone());
         error.hint = error.hint.take().or_else(|| read::pasting_hint(&self.text, self.line_of(steps) + 1));
         error

@@ -7,24 +7,38 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use super::Step;
 use super::read::offset_in;
 
+/// Where the entries and the lines of a text are.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Places {
+    top: Place,
+    /// The offset of each line break.
+    breaks: Vec<usize>,
+}
+
 /// The outline of a value: its line, where that is known, and its entries.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Place {
+struct Place {
     line: Option<usize>,
     /// Set for a scalar that is text, so that it can serve as a key.
     word: Option<String>,
     entries: Vec<(Option<String>, Place)>,
 }
 
-impl Place {
-    /// The outline of a text that is known to be valid.
+impl Places {
+    /// `text` is known to be valid.
     pub(super) fn of(text: &str) -> Self {
         let breaks: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        Outline { text, breaks: &breaks }.deserialize(serde_yaml::Deserializer::from_str(text)).unwrap_or_default()
+        let top = Outline { text, breaks: &breaks }.deserialize(serde_yaml::Deserializer::from_str(text.trim_end()));
+        Self { top: top.unwrap_or_default(), breaks }
+    }
+
+    /// The offset at which a line, counted from 1, starts.
+    pub(super) fn start_of(&self, line: usize) -> usize {
+        line.checked_sub(2).and_then(|index| self.breaks.get(index)).map_or(0, |offset| offset + 1)
     }
 
     pub(super) fn line_of(&self, steps: &[Step]) -> usize {
-        let descent = steps.iter().scan(self, |place, step| {
+        let descent = steps.iter().scan(&self.top, |place, step| {
             let (_, entry) = match step {
                 Step::Key(key) => place.entries.iter().rfind(|(name, _)| name.as_deref() == Some(key))?,
                 Step::Index(index) => place.entries.get(*index)?,
@@ -32,9 +46,11 @@ impl Place {
             *place = entry;
             Some(entry.line)
         });
-        descent.flatten().last().or(self.line).unwrap_or(1)
+        descent.flatten().last().or(self.top.line).unwrap_or(1)
     }
+}
 
+impl Place {
     fn holding(entries: Vec<(Option<String>, Place)>) -> Self {
         Self { line: entries.iter().find_map(|(_, entry)| entry.line), word: None, entries }
     }

@@ -1,6 +1,6 @@
 //! Gives a node its final settings and its place in the warehouse, and points errors at the line that caused them.
 
-use siltstone_core::config::{Fault, FolderConfigs, Level, Spelling, deep_merge, near_miss};
+use siltstone_core::config::{Fault, FolderConfigs, Level, Spelling, deep_merge};
 use siltstone_core::files::line_after;
 use siltstone_core::node::NodeKind;
 use siltstone_core::yaml::YamlFile;
@@ -67,9 +67,16 @@ impl<'a> Parser<'a> {
         self.stack(node, Spelling::Rendered, [layers.properties, layers.inline.map(|inline| &inline.rendered)])
     }
 
+    /// A level's settings, with a warehouse's own word for one, such as `dataset`, replaced by dbt's.
+    fn in_dbts_words<'l>(&self, layer: Layer<'l>) -> impl Iterator<Item = (&'l str, &'l Json)> + use<'l> {
+        let aliases = self.warehouse.dialect().setting_aliases();
+        let name = move |key: &'l str| aliases.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, name)| name);
+        layer.settings().map(move |(key, value)| (name(key), value))
+    }
+
     pub(super) fn merged_config(&self, node: &Node, layers: &Layers) -> Config {
         let mut config = Config::defaults_for(node.resource_type());
-        self.rendered_stack(node, layers).for_each(|layer| config.apply(layer.settings()));
+        self.rendered_stack(node, layers).for_each(|layer| config.apply(self.in_dbts_words(layer)));
         config
     }
 
@@ -86,7 +93,7 @@ impl<'a> Parser<'a> {
             properties
         });
         let stack = self.stack(node, Spelling::Written, [doubled.as_ref().or(layers.properties), inline]);
-        stack.flat_map(Layer::settings).map(|(key, value)| (key.to_owned(), value.clone())).collect()
+        stack.flat_map(|layer| self.in_dbts_words(layer)).map(|(key, value)| (key.to_owned(), value.clone())).collect()
     }
 
     /// Merges and checks the node's settings.
@@ -108,29 +115,26 @@ impl<'a> Parser<'a> {
         if !node.is_refable() || !node.config.is_enabled() {
             return Ok(());
         }
-        let materialized = node.materialized();
-        if !matches!(materialized, "incremental" | "snapshot") {
-            return Ok(());
-        }
-        // Beside the real setting, a similar key is the project's own invention.
+        let fault = |key, why: &str, hint: String| {
+            Err(Fault::new(
+                key,
+                Diagnostic::parsing(format!("'{key}' {why}, so the rows would load without it.")).hint(hint),
+            ))
+        };
+        let known = Config::defaults_for(node.resource_type());
         for layer in self.rendered_stack(node, layers) {
-            for (key, _) in
-                layer.settings().filter(|(key, _)| Config::defaults_for(node.resource_type()).entry(key).is_none())
-            {
-                if let Some(meant) =
-                    near_miss(materialized, key).filter(|meant| layer.settings().all(|(key, _)| key != *meant))
-                {
-                    let error =
-                        Diagnostic::parsing(format!("'{key}' is not a setting, so the rows would load without it."));
-                    return Err(Fault::new(key, error.hint(format!("Did you mean '{meant}'?"))));
+            for (key, value) in layer.settings().filter(|(key, _)| known.entry(key).is_none()) {
+                // Beside the real setting, a similar key is the project's own invention.
+                let is_absent = |meant: &&str| layer.settings().all(|(key, _)| key.trim() != *meant);
+                if let Some(meant) = node.config.near_miss(key, value).filter(is_absent) {
+                    return fault(key, "is not a setting", format!("Did you mean '{meant}'?"));
                 }
             }
         }
-        for key in layers.entry.and_then(|entry| entry.value.as_object()).into_iter().flat_map(JsonMap::keys) {
-            if let Some(meant) = near_miss(materialized, key).filter(|meant| node.config.written(meant).is_none()) {
-                let error =
-                    Diagnostic::parsing(format!("'{key}' is outside `config:`, so the rows would load without it."));
-                return Err(Fault::new(key, error.hint(format!("Put '{meant}' under `config:`."))));
+        for (key, value) in layers.entry.and_then(|entry| entry.value.as_object()).into_iter().flatten() {
+            if let Some(meant) = node.config.near_miss(key, value).filter(|meant| node.config.written(meant).is_none())
+            {
+                return fault(key, "is outside `config:`", format!("Put '{meant}' under `config:`."));
             }
         }
         super::check::load_settings(node)

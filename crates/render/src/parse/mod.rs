@@ -97,6 +97,9 @@ fn find_files<'p>(projects: &'p Projects, setting: &Setting, findings: &Findings
         let path = file.shown_path();
         setting.events.notice(format!("User-defined functions are not supported, so {} is not built.", path.display()));
     }
+    for name in ["catalogs.yml", "osi", "OSI"].into_iter().filter(|name| projects.root.root.join(name).exists()) {
+        setting.events.notice(format!("{name} is not supported, and is not read."));
+    }
     files
 }
 

@@ -248,9 +248,12 @@ impl<'a> Parser<'a> {
         };
         node.extra.insert("quoting".to_owned(), json!(quoting));
         let dialect = self.warehouse.dialect();
-        // BigQuery's users say `project` and `dataset`.
-        let database = source.text("database")?.or(source.text("project")?);
-        let schema = source.text("schema")?.or(source.text("dataset")?);
+        let part = |name: &'static str| {
+            let alias =
+                dialect.setting_aliases().iter().find(|(alias, it)| *it == name && source.with(alias).has(alias));
+            source.text(alias.map_or(name, |(alias, _)| alias))
+        };
+        let (database, schema) = (part("database")?, part("schema")?);
         node.relation = Relation {
             database: database.or_else(|| Some(self.warehouse.target().database.clone())),
             schema: schema.or(source.text("name")?),

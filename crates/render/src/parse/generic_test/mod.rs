@@ -166,6 +166,10 @@ impl Parser<'_> {
             && test.kwargs.iter().all(is_plain)
             && self.library.is_built_in(&node.package_name, &name)
         {
+            // dbt skips the rendering of only these two, and so lists one more macro for the others.
+            if !matches!(name.as_str(), "test_unique" | "test_not_null") {
+                node.depends_on.macros.extend(self.library.macro_id(&node.package_name, None, "get_where_subquery"));
+            }
             match subject.source {
                 Some(source) => node.sources.push((source.to_owned(), subject.name.to_owned())),
                 None => node.refs.push(Ref {

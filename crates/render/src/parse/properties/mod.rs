@@ -73,12 +73,12 @@ impl<'a> PropertiesFile<'a> {
                 KEPT_AS_WRITTEN.iter().filter_map(|key| Some((*key, entry.get(key)?.clone()))).collect()
             };
             self.written[section] = entries.iter().map(kept).collect();
-            for (index, entry) in entries.iter_mut().enumerate() {
+            entries.par_iter_mut().enumerate().for_each(|(index, entry)| {
                 let is_late = |steps: &[Step]| is_late(section, steps);
                 findings.keep(
                     self.yaml.render(entry, &[Key(section), Index(index)], &is_late, &|text| context.render(text)),
                 );
-            }
+            });
         }
     }
 
