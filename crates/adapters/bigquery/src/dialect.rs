@@ -49,6 +49,10 @@ impl Dialect for GoogleSql {
         &CAPABILITIES
     }
 
+    fn setting_aliases(&self) -> &'static [(&'static str, &'static str)] {
+        &[("project", "database"), ("dataset", "schema")]
+    }
+
     fn macros(&self) -> &'static str {
         include_str!("macros.sql")
     }

@@ -58,6 +58,10 @@ impl Dialect for Postgres {
         &CAPABILITIES
     }
 
+    fn setting_aliases(&self) -> &'static [(&'static str, &'static str)] {
+        &[("dbname", "database")]
+    }
+
     fn macros(&self) -> &'static str {
         include_str!("macros.sql")
     }

@@ -90,6 +90,10 @@ impl Dialect for Trino {
         &CAPABILITIES
     }
 
+    fn setting_aliases(&self) -> &'static [(&'static str, &'static str)] {
+        &[("catalog", "database")]
+    }
+
     fn macros(&self) -> &'static str {
         include_str!("macros.sql")
     }

@@ -281,9 +281,10 @@ fn a_private_model_is_only_for_its_group() {
 
 #[test]
 fn a_python_model_is_in_the_graph() {
-    let code = "def model(dbt, session):\n    # dbt.ref('not_this')\n    dbt.config(\n        tags=['py'],  # it's new\n    )\n    return dbt.ref(\"m\")\n";
+    let code = "def model(dbt, session):\n    # dbt.ref('not_this')\n    dbt.config(\n        tags=['py'],  # it's new\n    )\n    return dbt.ref(\"m\").limit(dbt.config.get('rows', 5))\n";
     let manifest = manifest(&Project::with(&[("models/p.py", code), ("models/m.sql", "select 1")]));
     let node = &manifest["nodes"]["model.shop.p"];
+    assert_eq!(node["unrendered_config"]["config_keys_defaults"], json!([5]));
     assert_eq!((&node["language"], &node["config"]["materialized"]), (&json!("python"), &json!("table")));
     assert_eq!((&node["tags"], &node["depends_on"]["nodes"]), (&json!(["py"]), &json!(["model.shop.m"])));
 }

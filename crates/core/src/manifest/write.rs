@@ -218,12 +218,12 @@ impl Serialize for WithCode<'_> {
     }
 }
 
+/// dbt also repeats `meta` and `docs` under `config`, which its published schema does not allow.
 impl Serialize for Macro {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         static CARRIED: std::sync::LazyLock<Json> = std::sync::LazyLock::new(|| {
-            let docs = json!({"show": true, "node_color": null});
             json!({
-                "resource_type": "macro", "description": "", "meta": {}, "docs": docs, "config": {"meta": {}, "docs": docs},
+                "resource_type": "macro", "description": "", "meta": {}, "docs": {"show": true, "node_color": null},
                 "patch_path": null, "arguments": [], "created_at": *CREATED_AT, "supported_languages": null,
             })
         });

@@ -147,6 +147,7 @@ impl Parser<'_> {
         let calls = std::mem::take(&mut seen.configs);
         // dbt keeps only the first call as written, unless the template is so plain that it is read without Jinja.
         let written = match calls.len() {
+            _ if is_python => None,
             0 => None,
             2.. if seen.macros.is_empty() && !node.raw_code.contains("{%") => {
                 Some(calls.iter().flatten().map(|(key, value)| (key.clone(), value.clone())).collect())

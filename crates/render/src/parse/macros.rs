@@ -118,9 +118,11 @@ impl Parser<'_> {
         }
         let config = entry.at("config");
         let docs = if config.has("docs") { config.at("docs") } else { entry.at("docs") };
-        let settings = json!({"meta": entry.meta()?, "docs": docs.fields(json!({"show": true, "node_color": null}))});
-        extra.extend(settings.as_object().cloned().unwrap_or_default());
-        extra.extend([("config".to_owned(), settings), ("description".to_owned(), self.description(entry)?.into())]);
+        extra.extend([
+            ("meta".to_owned(), entry.meta()?.into()),
+            ("docs".to_owned(), docs.fields(json!({"show": true, "node_color": null})).into()),
+            ("description".to_owned(), self.description(entry)?.into()),
+        ]);
 
         let argument = |it: &Entry| {
             Ok(json!({"name": it.name()?, "type": it.text("type")?, "description": self.description(it)?}))

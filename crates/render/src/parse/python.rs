@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use siltstone_core::Diagnostic;
+use siltstone_core::{Diagnostic, Json};
 
 use super::written::{Call, call_at};
 use crate::context::Seen;
@@ -11,7 +11,7 @@ use crate::context::Seen;
 /// A string, a comment, or the start of a call to dbt. Matching the first two keeps their contents out of the third.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let strings = r#""{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"#;
-    Regex::new(&format!(r"{strings}|(?<comment>#.*)|\bdbt\.(?<call>ref|source|config)\s*\("))
+    Regex::new(&format!(r"{strings}|(?<comment>#.*)|\bdbt\.(?<call>ref|source|config(?:\.get|\.meta_get)?)\s*\("))
         .expect("a constant pattern")
 });
 
@@ -22,6 +22,7 @@ pub(super) fn scan(code: &str) -> Result<Seen, (usize, Diagnostic)> {
         None => token[0].to_owned(),
     });
     let mut seen = Seen::default();
+    let (mut settings_read, mut meta_read) = (Vec::new(), Vec::new());
     for name in TOKEN.captures_iter(&code).filter_map(|token| token.name("call")) {
         let unreadable = || {
             let error = Diagnostic::parsing(format!("The arguments of dbt.{}() cannot be read.", name.as_str()));
@@ -32,8 +33,19 @@ pub(super) fn scan(code: &str) -> Result<Seen, (usize, Diagnostic)> {
         match name.as_str() {
             "ref" => seen.refs.push(call.as_ref_call().ok_or_else(unreadable)?),
             "source" => seen.sources.push(call.as_source_call().ok_or_else(unreadable)?),
+            "config.get" => settings_read.push(call.args),
+            "config.meta_get" => meta_read.push(call.args),
             _ => seen.configs.push(call.args.first().and_then(|it| it.as_object().cloned()).unwrap_or(call.kwargs)),
         }
     }
+    if !settings_read.is_empty() || !meta_read.is_empty() {
+        seen.configs.push(reads("config", &settings_read).chain(reads("meta", &meta_read)).collect());
+    }
     Ok(seen)
+}
+
+/// dbt records the keys that the model reads, and their defaults, as settings. `state:modified` compares them.
+fn reads(what: &str, calls: &[Vec<Json>]) -> impl Iterator<Item = (String, Json)> {
+    let arguments = |at: usize| calls.iter().map(|args| args.get(at).cloned().unwrap_or_default()).collect();
+    [(format!("{what}_keys_used"), arguments(0)), (format!("{what}_keys_defaults"), arguments(1))].into_iter()
 }

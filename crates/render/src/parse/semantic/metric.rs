@@ -37,6 +37,15 @@ impl Parser<'_> {
                 host.ok_or_else(|| entry.error("A simple metric with `agg` must stand in its model's entry."))?;
             params["metric_aggregation_params"] = aggregation(entry, model, name);
         }
+        // dbt's published schema lacks these fields, so they are written only where they are used.
+        let newer = [
+            ("join_to_timespine", "join_to_timespine"),
+            ("fill_nulls_with", "fill_nulls_with"),
+            ("hidden", "is_private"),
+        ];
+        for (key, field) in newer.into_iter().filter(|(key, _)| entry.has(key)) {
+            params[field] = entry.value[key].clone();
+        }
         node.extra = joined(
             entry.fields(json!({"label": name, "time_granularity": null})),
             json!({"type": kind, "type_params": params, "filter": filters(entry, "filter")?}),
@@ -86,9 +95,6 @@ fn type_params(metric: &Entry, kind: MetricType) -> Result<Json> {
         "conversion_type_params": conversion,
         "cumulative_type_params": cumulative,
         "metric_aggregation_params": null,
-        "fill_nulls_with": null,
-        "join_to_timespine": params.get("join_to_timespine")?.unwrap_or(false),
-        "is_private": (!is_nested).then(|| metric.value["hidden"] == true),
     }))
 }
 

@@ -106,10 +106,7 @@ impl Parser<'_> {
                 let params = params
                     .text(key)?
                     .map(|it| json!({"time_granularity": it.to_lowercase(), "validity_params": validity}));
-                joined(
-                    entry.fields(json!({"is_partition": false})),
-                    json!({"type_params": params, "metadata": null, "datatype": null}),
-                )
+                joined(entry.fields(json!({"is_partition": false})), json!({"type_params": params, "metadata": null}))
             }
             Role::Measure => {
                 let percentile =
