@@ -11,7 +11,11 @@ test("a search for a column leads to its model's page", async (t) => {
   const page = await visit(t, shop);
   await page.keyboard.press("/");
   await page.keyboard.type("fct customer_id");
-  assert.deepEqual(await page.locator("#results a").allTextContents(), ["fct_orderscolumn", "fct_visitscolumn", "dim_customersSQL"]);
+  assert.deepEqual(await page.locator("#results a").allTextContents(), [
+    "fct_orderscolumn",
+    "fct_visitscolumn",
+    "dim_customersSQL",
+  ]);
   await page.keyboard.press("Enter");
   await arrivesAt(page, "fct_orders");
 
@@ -52,10 +56,25 @@ test("the lineage runs left to right, and can be focused, narrowed and dragged",
 });
 
 test("the timeline has a bar for each node that ran, and marks the critical path", async (t) => {
-  const page = await visit(t, `${docsOf({}, "run -s stg_orders", "build -s +fct_orders --indirect-selection empty")}#/run`);
+  const page = await visit(
+    t,
+    `${docsOf({}, "run -s stg_orders", "build -s +fct_orders --indirect-selection empty")}#/run`,
+  );
   assert.equal(await page.locator(".bar").count(), 3);
   assert.equal(await page.locator(".bar.critical").count(), 3);
-  assert.deepEqual(await page.locator("tbody .node-link").allTextContents(), ["raw_orders", "stg_orders", "fct_orders"]);
+  assert.deepEqual(await page.locator("tbody .node-link").allTextContents(), [
+    "raw_orders",
+    "stg_orders",
+    "fct_orders",
+  ]);
+});
+
+test("the overview puts a table that has drifted first", async (t) => {
+  const drifting = "{{ config(materialized='incremental') }} select 1 as id";
+  const page = await visit(t, docsOf({ "models/twice.sql": drifting }, "build", "build", "verify"));
+  assert.match(await page.locator("tbody tr").first().innerText(), /^twice.*1 duplicate/s);
+  assert.equal(await page.locator('tbody [data-status="fail"]').count(), 1);
+  assert.equal(await page.locator('tbody [data-status="pass"]').count(), 3);
 });
 
 test("no text of a project becomes script", async (t) => {
@@ -63,7 +82,10 @@ test("no text of a project becomes script", async (t) => {
   const description = `${markup}\n\n[link](javascript:alert(1)) ![image](https://example.com/a.png)`;
   const config = { tags: [markup], docs: { node_color: "#f00" } };
   const properties = { models: [{ name: "odd", description, config, columns: [{ name: markup, description }] }] };
-  const files = { "models/<b>/odd.sql": `select 1 as "${markup}" from {{ ref('raw_orders') }}`, "models/odd.yml": JSON.stringify(properties) };
+  const files = {
+    "models/<b>/odd.sql": `select 1 as "${markup}" from {{ ref('raw_orders') }}`,
+    "models/odd.yml": JSON.stringify(properties),
+  };
   const page = await visit(t, `${docsOf(files, "build")}#/node/model.shop.odd`);
   await page.locator("#search").fill("<img");
   assert.equal(await page.locator("#results a").count(), 1);
@@ -86,7 +108,10 @@ test("2,000 models are drawn a readable part at a time", async (t) => {
     `models/area_${n % 20}/m_${n}.sql`,
     n === 0 ? "select 1 as id" : `select 1 as id -- {{ ref('m_${n >> 1}') }} {{ ref('m_${n - 1}') }}`,
   ];
-  const page = await visit(t, `${docsOf(Object.fromEntries(Array.from({ length: 2000 }, (_, n) => model(n))))}#/lineage`);
+  const page = await visit(
+    t,
+    `${docsOf(Object.fromEntries(Array.from({ length: 2000 }, (_, n) => model(n))))}#/lineage`,
+  );
   assert.ok((await boxNames(page)).includes("models/area_7"));
   assert.ok((await page.locator("body *").count()) < 1000);
 

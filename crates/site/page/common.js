@@ -53,7 +53,11 @@ function duration(seconds) {
 const byName = (a, b) => a.name.localeCompare(b.name);
 
 const nodeLink = (node) =>
-  html("a", { class: "node-link", href: route("node", node.id), "data-flavor": flavor(node), title: node.name }, node.name);
+  html(
+    "a",
+    { class: "node-link", href: route("node", node.id), "data-flavor": flavor(node), title: node.name },
+    node.name,
+  );
 
 const badge = (status, text = status) => html("span", { class: "badge", "data-status": status }, text);
 
@@ -62,13 +66,27 @@ const section = (title, ...content) => html("section", {}, html("h2", {}, title)
 const note = (...content) => html("p", { class: "note" }, content);
 
 function table(headings, rows) {
-  const head = html("tr", {}, headings.map((heading) => html("th", {}, heading)));
-  const body = rows.map((cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell))));
+  const head = html(
+    "tr",
+    {},
+    headings.map((heading) => html("th", {}, heading)),
+  );
+  const body = rows.map((cells) =>
+    html(
+      "tr",
+      {},
+      cells.map((cell) => html("td", {}, cell)),
+    ),
+  );
   return html("div", { class: "card scrolls" }, html("table", {}, html("thead", {}, head), html("tbody", {}, body)));
 }
 
 const facts = (pairs) =>
-  html("dl", { class: "facts" }, pairs.map(([label, value]) => html("div", {}, html("dt", {}, label), html("dd", {}, value))));
+  html(
+    "dl",
+    { class: "facts" },
+    pairs.map(([label, value]) => html("div", {}, html("dt", {}, label), html("dd", {}, value))),
+  );
 
 /** Buttons of which one is pressed. `choose` is called with the first choice at once, and then on each click. */
 function switcher(labels, first, choose) {

@@ -30,7 +30,9 @@ function highlighted(code) {
 function codeSection(node) {
   const block = html("pre", { class: "card" });
   const versions = node.compiled ? { Source: node.source, Compiled: node.compiled } : { Source: node.source };
-  const tabs = switcher(Object.keys(versions), "Source", (label) => block.replaceChildren(highlighted(versions[label])));
+  const tabs = switcher(Object.keys(versions), "Source", (label) =>
+    block.replaceChildren(highlighted(versions[label])),
+  );
   return section(["Code", tabs], block);
 }
 
@@ -38,7 +40,10 @@ const keyOf = (incremental) => (incremental.key.length > 0 ? html("code", {}, in
 
 function verifyResult({ verified }) {
   if (!verified) return html("span", { class: "plain" }, "not verified yet");
-  return [badge(verified.passed ? "pass" : "fail", verified.summary), verified.at && html("small", {}, dateAndTime(verified.at))];
+  return [
+    badge(verified.passed ? "pass" : "fail", verified.summary),
+    verified.at && html("small", {}, dateAndTime(verified.at)),
+  ];
 }
 
 const incrementalSection = (incremental) =>
@@ -54,7 +59,8 @@ const incrementalSection = (incremental) =>
   );
 
 function columnsSection(node) {
-  const testsOf = (column) => node.tests.filter((test) => test.column?.replaceAll('"', "").toLowerCase() === column.name.toLowerCase());
+  const testsOf = (column) =>
+    node.tests.filter((test) => test.column?.replaceAll('"', "").toLowerCase() === column.name.toLowerCase());
   const rows = node.columns.map((column) => [
     html("code", {}, column.name),
     html("code", { class: "plain" }, column.data_type?.toLowerCase()),
@@ -83,7 +89,11 @@ function lineageSection(node) {
 }
 
 function nodeView(node) {
-  const kind = html("span", { class: "badge kind", "data-flavor": flavor(node) }, words([node.materialized, node.kind].filter(Boolean).join(" ")));
+  const kind = html(
+    "span",
+    { class: "badge kind", "data-flavor": flavor(node) },
+    words([node.materialized, node.kind].filter(Boolean).join(" ")),
+  );
   const tags = node.tags.map((tag) => badge(null, `#${tag}`));
   return [
     html("header", { class: "toolbar" }, html("h1", {}, node.name), kind, node.status && badge(node.status), tags),
@@ -101,23 +111,34 @@ function overviewView() {
   const MAX_ROWS = 200;
   const count = (kind) => site.nodes.filter((node) => node.kind === kind).length;
   const tests = new Set(site.nodes.flatMap((node) => node.tests.map((test) => test.name))).size;
-  const totals = [...["model", "source", "seed", "snapshot", "exposure"].map((kind) => [kind, count(kind)]), ["test", tests]];
-  const tile = ([kind, total]) => html("div", { class: "card" }, html("b", {}, total.toLocaleString()), total === 1 ? kind : `${kind}s`);
+  const totals = [
+    ...["model", "source", "seed", "snapshot", "exposure"].map((kind) => [kind, count(kind)]),
+    ["test", tests],
+  ];
+  const tile = ([kind, total]) =>
+    html("div", { class: "card" }, html("b", {}, total.toLocaleString()), total === 1 ? kind : `${kind}s`);
 
   const hasDrift = (node) => node.incremental.verified?.passed === false;
   const incrementals = listedNodes.filter((node) => node.incremental).sort((a, b) => hasDrift(b) - hasDrift(a));
-  const row = (node) => [nodeLink(node), html("code", {}, node.incremental.strategy), keyOf(node.incremental), verifyResult(node.incremental)];
+  const row = (node) => [
+    nodeLink(node),
+    html("code", {}, node.incremental.strategy),
+    keyOf(node.incremental),
+    verifyResult(node.incremental),
+  ];
   return [
     html("h1", {}, site.project),
     note(`On ${site.adapter}. Generated ${dateAndTime(site.generatedAt)}.`),
     html("div", { class: "tiles" }, totals.filter(([, total]) => total > 0).map(tile)),
     site.overview && prose(site.overview),
-    site.run && section(["Last run", html("a", { href: "#/run" }, "Open the timeline")], html("p", {}, runBadges(site.run))),
+    site.run &&
+      section(["Last run", html("a", { href: "#/run" }, "Open the timeline")], html("p", {}, runBadges(site.run))),
     incrementals.length > 0 &&
       section(
         "Incremental models",
         table(["Model", "Strategy", "Unique key", "Last verify"], incrementals.slice(0, MAX_ROWS).map(row)),
-        incrementals.length > MAX_ROWS && note(`Showing ${MAX_ROWS} of ${incrementals.length.toLocaleString()}, those with drift first.`),
+        incrementals.length > MAX_ROWS &&
+          note(`Showing ${MAX_ROWS} of ${incrementals.length.toLocaleString()}, those with drift first.`),
       ),
   ];
 }

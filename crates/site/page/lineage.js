@@ -9,7 +9,8 @@ const MAX_LABEL = 40;
 /** The nodes up to `depth` steps upstream and downstream of `focus`, nearest first. */
 function relatives(focus, depth) {
   const found = new Set([focus]);
-  const step = (layer, side) => layer.flatMap((node) => node[side]).filter((node) => !found.has(node) && found.add(node));
+  const step = (layer, side) =>
+    layer.flatMap((node) => node[side]).filter((node) => !found.has(node) && found.add(node));
   let [up, down] = [[focus], [focus]];
   for (let level = 0; level < depth && up.length + down.length > 0; level++) {
     [up, down] = [step(up, "parents"), step(down, "children")];
@@ -37,7 +38,9 @@ function folderNodes(depth) {
 function drawable(nodes) {
   const edgesOf = (some) => {
     const shown = new Set(some);
-    return some.flatMap((child) => child.parents.filter((parent) => shown.has(parent)).map((parent) => [parent, child]));
+    return some.flatMap((child) =>
+      child.parents.filter((parent) => shown.has(parent)).map((parent) => [parent, child]),
+    );
   };
   const shown = nodes.slice(0, MAX_BOXES);
   while (edgesOf(shown).length > MAX_EDGES) shown.pop();
@@ -50,7 +53,13 @@ const ruler = document.createElement("canvas").getContext("2d");
 
 function layOut(nodes, edges) {
   ruler.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
-  const layout = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 14, ranksep: 48, marginx: 20, marginy: 20 });
+  const layout = new dagre.graphlib.Graph().setGraph({
+    rankdir: "LR",
+    nodesep: 14,
+    ranksep: 48,
+    marginx: 20,
+    marginy: 20,
+  });
   for (const node of nodes) {
     const width = Math.max(ruler.measureText(boxLabel(node)).width, boxCaption(node).length * 6) + 32;
     layout.setNode(`:${node.id}`, { width, height: BOX_HEIGHT });
@@ -66,7 +75,11 @@ function layOut(nodes, edges) {
 
 /** A curve from the right of one box to the left of another, through the bends that keep it clear of the rest. */
 function edgePath(from, bends, to) {
-  const points = [{ x: from.x + from.width / 2, y: from.y }, ...(bends.length > 1 ? bends : []), { x: to.x - to.width / 2, y: to.y }];
+  const points = [
+    { x: from.x + from.width / 2, y: from.y },
+    ...(bends.length > 1 ? bends : []),
+    { x: to.x - to.width / 2, y: to.y },
+  ];
   const curves = points.slice(1).map((point, index) => {
     const middle = (points[index].x + point.x) / 2;
     return `C${middle},${points[index].y} ${middle},${point.y} ${point.x},${point.y}`;
@@ -77,7 +90,11 @@ function edgePath(from, bends, to) {
 function boxElement(node, box, attributes) {
   const element = svg(
     "a",
-    { ...attributes, "data-flavor": flavor(node), transform: `translate(${box.x - box.width / 2},${box.y - BOX_HEIGHT / 2})` },
+    {
+      ...attributes,
+      "data-flavor": flavor(node),
+      transform: `translate(${box.x - box.width / 2},${box.y - BOX_HEIGHT / 2})`,
+    },
     svg("title", {}, node.name),
     svg("rect", { class: "frame", width: box.width, height: BOX_HEIGHT, rx: 8 }),
     svg("rect", { class: "stripe", x: 8, y: 10, width: 3, height: BOX_HEIGHT - 20, rx: 1.5 }),
@@ -108,14 +125,25 @@ function lineageGraph(nodes, { focus, linkTo, fillsPage }) {
 
   const arrow = svg(
     "marker",
-    { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse", orient: "auto" },
+    {
+      id: "arrow",
+      viewBox: "0 0 8 8",
+      refX: 8,
+      refY: 4,
+      markerWidth: 7,
+      markerHeight: 7,
+      markerUnits: "userSpaceOnUse",
+      orient: "auto",
+    },
     svg("path", { d: "M0,0 8,4 0,8z" }),
   );
   const scene = svg("g", {}, paths, boxes);
   const canvas = svg("svg", { "aria-label": "Lineage graph" }, svg("defs", {}, arrow), scene);
   if (!fillsPage) canvas.style.height = `${Math.min(Math.max(layout.size.height, 110), 360)}px`;
   const controls = camera(canvas, scene, layout.size, focus && layout.box(focus), fillsPage);
-  const cut = shown.length < nodes.length && note(`Showing ${shown.length} of ${plural(nodes.length, "node")}. Pick one to see its own lineage.`);
+  const cut =
+    shown.length < nodes.length &&
+    note(`Showing ${shown.length} of ${plural(nodes.length, "node")}. Pick one to see its own lineage.`);
   return html("div", { class: fillsPage ? "card graph fills" : "card graph" }, canvas, controls, cut);
 }
 
@@ -137,22 +165,26 @@ function camera(canvas, scene, size, focusBox, zoomsOnWheel) {
     const scale = Math.min(Math.max(view.scale * factor, 0.05), 3);
     move({ x: x - ((x - view.x) * scale) / view.scale, y: y - ((y - view.y) * scale) / view.scale, scale });
   }
-  fill(canvas, {
-    pointerdown: () => (dragged = 0),
-    pointermove: (event) => {
-      if (event.buttons !== 1) return;
-      dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
-      move({ ...view, x: view.x + event.movementX, y: view.y + event.movementY });
+  fill(
+    canvas,
+    {
+      pointerdown: () => (dragged = 0),
+      pointermove: (event) => {
+        if (event.buttons !== 1) return;
+        dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
+        move({ ...view, x: view.x + event.movementX, y: view.y + event.movementY });
+      },
+      dragstart: (event) => event.preventDefault(),
+      click: (event) => event.detail > 0 && dragged > 4 && event.preventDefault(),
+      wheel: (event) => {
+        if (!zoomsOnWheel && !event.ctrlKey) return;
+        event.preventDefault();
+        const frame = canvas.getBoundingClientRect();
+        zoom(Math.exp(-event.deltaY / 400), event.clientX - frame.left, event.clientY - frame.top);
+      },
     },
-    dragstart: (event) => event.preventDefault(),
-    click: (event) => event.detail > 0 && dragged > 4 && event.preventDefault(),
-    wheel: (event) => {
-      if (!zoomsOnWheel && !event.ctrlKey) return;
-      event.preventDefault();
-      const frame = canvas.getBoundingClientRect();
-      zoom(Math.exp(-event.deltaY / 400), event.clientX - frame.left, event.clientY - frame.top);
-    },
-  }, []);
+    [],
+  );
   // The canvas has a size only once it is in the document.
   queueMicrotask(() => (focusBox && wholeScale() < READABLE_SCALE ? center(focusBox, READABLE_SCALE) : fit()));
 
@@ -174,15 +206,20 @@ const deepestFolder = site.nodes.reduce((depth, node) => Math.max(depth, node.fo
 function projectLineageView() {
   if (site.nodes.length === 0) return [lineageHeader("Lineage"), note("This project has no models yet.")];
   let nodes = site.nodes;
-  for (let depth = deepestFolder; depth > 0 && drawable(nodes).shown.length < nodes.length; depth--) nodes = folderNodes(depth);
-  const hint = nodes === site.nodes ? "Click a node to focus on it." : "Click a folder to open it, or search for a model.";
+  for (let depth = deepestFolder; depth > 0 && drawable(nodes).shown.length < nodes.length; depth--)
+    nodes = folderNodes(depth);
+  const hint =
+    nodes === site.nodes ? "Click a node to focus on it." : "Click a folder to open it, or search for a model.";
   return [lineageHeader("Lineage", note(hint)), lineageGraph(nodes, { linkTo: focusLink, fillsPage: true })];
 }
 
 function folderLineageView(path) {
   const nodes = site.nodes.filter((node) => `${node.folders.join("/")}/`.startsWith(`${path}/`));
   if (nodes.length === 0) return null;
-  return [lineageHeader(path, html("a", { href: "#/lineage" }, "Whole project")), lineageGraph(nodes, { linkTo: focusLink, fillsPage: true })];
+  return [
+    lineageHeader(path, html("a", { href: "#/lineage" }, "Whole project")),
+    lineageGraph(nodes, { linkTo: focusLink, fillsPage: true }),
+  ];
 }
 
 const DEPTHS = { "1 step": 1, "2 steps": 2, "3 steps": 3, All: Infinity };
@@ -195,6 +232,9 @@ function focusedLineageView(focus) {
     chosenDepth = label;
     holder.replaceChildren(lineageGraph(relatives(focus, DEPTHS[label]), { focus, linkTo, fillsPage: true }));
   });
-  const links = [html("a", { href: route("node", focus.id) }, "Details"), html("a", { href: "#/lineage" }, "Whole project")];
+  const links = [
+    html("a", { href: route("node", focus.id) }, "Details"),
+    html("a", { href: "#/lineage" }, "Whole project"),
+  ];
   return [lineageHeader(focus.name, links, depths), holder];
 }

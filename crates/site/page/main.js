@@ -23,7 +23,10 @@ function show() {
   const { view, id } = currentRoute();
   const node = nodesById.get(id);
   const tab = `#/${view === "folder" ? "lineage" : view}`;
-  const content = contentOf(view, id, node) ?? [html("h1", {}, "Not found"), note("The project has nothing at this address.")];
+  const content = contentOf(view, id, node) ?? [
+    html("h1", {}, "Not found"),
+    note("The project has nothing at this address."),
+  ];
   const main = document.querySelector("main");
   main.replaceChildren(html("article", { class: tab === "#/lineage" && "fills" }, content));
   main.scrollTo(0, 0);

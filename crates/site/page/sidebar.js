@@ -22,7 +22,10 @@ for (const node of listedNodes) {
   folder.nodes.push(node);
 }
 
-const folderContents = (folder) => [[...folder.folders.values()].sort(byName).map(folderElement), folder.nodes.map(nodeLink)];
+const folderContents = (folder) => [
+  [...folder.folders.values()].sort(byName).map(folderElement),
+  folder.nodes.map(nodeLink),
+];
 
 /** A folder's contents are drawn when it first opens. */
 function folderElement(folder) {

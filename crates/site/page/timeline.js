@@ -2,7 +2,8 @@
 
 const MAX_PATH_ROWS = 200;
 
-const barName = (bar) => (nodesById.has(bar.id) ? nodeLink(nodesById.get(bar.id)) : html("span", { class: "plain long" }, bar.name));
+const barName = (bar) =>
+  nodesById.has(bar.id) ? nodeLink(nodesById.get(bar.id)) : html("span", { class: "plain long" }, bar.name);
 
 const runBadges = (run) => run.counts.map(([status, count]) => badge(status, `${count.toLocaleString()} ${status}`));
 
@@ -20,13 +21,18 @@ function lanes(bars, length) {
       },
       bar.seconds > length / 30 && html("span", {}, bar.name),
     );
-  const threads = [...new Set(bars.map((bar) => bar.thread))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-  const lane = (label, content, kind) => html("div", { class: kind }, html("span", {}, label), html("div", {}, content));
+  const threads = [...new Set(bars.map((bar) => bar.thread))].sort((a, b) =>
+    a.localeCompare(b, "en", { numeric: true }),
+  );
+  const lane = (label, content, kind) =>
+    html("div", { class: kind }, html("span", {}, label), html("div", {}, content));
   const ticks = [0, 1, 2, 3, 4].map((quarter) => html("span", {}, duration((length * quarter) / 4)));
   return html(
     "div",
     { class: "card timeline" },
-    threads.map((thread) => lane(thread.replace(" (worker)", ""), bars.filter((bar) => bar.thread === thread).map(barElement), "lane")),
+    threads.map((thread) =>
+      lane(thread.replace(" (worker)", ""), bars.filter((bar) => bar.thread === thread).map(barElement), "lane"),
+    ),
     lane("", ticks, "lane axis"),
   );
 }
@@ -37,7 +43,9 @@ function criticalPath(path, total) {
     return [html("span", { class: "share", style: `width:${2 * percent}px` }), html("small", {}, ` ${percent}%`)];
   };
   const slowest = new Set([...path].sort((a, b) => b.seconds - a.seconds).slice(0, MAX_PATH_ROWS));
-  const rows = path.filter((bar) => slowest.has(bar)).map((bar) => [barName(bar), duration(bar.start), duration(bar.seconds), share(bar)]);
+  const rows = path
+    .filter((bar) => slowest.has(bar))
+    .map((bar) => [barName(bar), duration(bar.start), duration(bar.seconds), share(bar)]);
   return section(
     "Critical path",
     note("The slowest chain of nodes that wait for each other. More threads cannot make the run shorter than this."),
@@ -49,7 +57,8 @@ function criticalPath(path, total) {
 function runView() {
   const { run } = site;
   const title = html("h1", {}, "Last run");
-  if (!run || run.bars.length === 0) return [title, note("Nothing has run yet. Run `dbt build`, and generate the docs again.")];
+  if (!run || run.bars.length === 0)
+    return [title, note("Nothing has run yet. Run `dbt build`, and generate the docs again.")];
   const length = run.bars.reduce((end, bar) => Math.max(end, bar.start + bar.seconds), 0.001);
   const path = run.bars.filter((bar) => bar.critical);
   const pathLength = path.reduce((sum, bar) => sum + bar.seconds, 0);
