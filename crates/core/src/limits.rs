@@ -9,6 +9,9 @@ pub const MACRO_DEPTH: usize = 250;
 /// The work of one render with all its macros, in turns of a loop. dbt needs minutes for this much.
 pub const TEMPLATE_STEPS: usize = 50_000_000;
 
+/// The further work, for each node, of a render that reads `graph`. Packages that audit a project take about 3,000.
+pub const TEMPLATE_STEPS_PER_NODE: usize = 100_000;
+
 /// The longest string that a template builds or puts out.
 pub const TEMPLATE_TEXT_BYTES: usize = 128 << 20;
 

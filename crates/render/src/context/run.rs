@@ -71,6 +71,7 @@ impl RunState {
 
     /// One value for the whole run, because packages keep their state in it.
     pub(super) fn graph(&self) -> Value {
+        jinja::allow_work_for(self.manifest.nodes.len());
         self.graph.get_or_init(|| nodes::graph(&self.manifest)).clone()
     }
 

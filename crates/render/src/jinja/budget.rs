@@ -26,6 +26,7 @@ thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static CALLS: Cell<usize> = const { Cell::new(0) };
     static NESTING: Cell<usize> = const { Cell::new(0) };
+    static STEP_LIMIT: Cell<usize> = const { Cell::new(limits::TEMPLATE_STEPS) };
     static HELD: Cell<usize> = const { Cell::new(0) };
     static WRITTEN: Cell<usize> = const { Cell::new(0) };
 }
@@ -38,11 +39,16 @@ fn is_idle() -> bool {
 pub(super) fn spend(steps: usize) -> Result<()> {
     let spent = if is_idle() { 0 } else { STEPS.get().saturating_add(steps) };
     STEPS.set(spent);
-    if spent > limits::TEMPLATE_STEPS {
-        let limit = limits::TEMPLATE_STEPS;
+    let limit = STEP_LIMIT.get();
+    if spent > limit {
         return Err(fail(format!("The template took more than {limit} steps. Look for a loop that never ends")));
     }
     Ok(())
+}
+
+/// Gives the current render the extra work that it takes to go through a project of this many nodes.
+pub fn allow_work_for(nodes: usize) {
+    STEP_LIMIT.set(limits::TEMPLATE_STEPS.saturating_add(nodes.saturating_mul(limits::TEMPLATE_STEPS_PER_NODE)));
 }
 
 /// Refuses a string that would be too long, before it is built.
@@ -136,6 +142,7 @@ impl Call {
     pub(super) fn enter() -> Result<Self> {
         if is_idle() {
             HELD.set(0);
+            STEP_LIMIT.set(limits::TEMPLATE_STEPS);
         }
         spend(STEPS_PER_CALL)?;
         if CALLS.get() >= limits::MACRO_DEPTH {

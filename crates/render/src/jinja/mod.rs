@@ -30,6 +30,7 @@ pub use minijinja::{Error, State, Value};
 
 pub use args::{Arg, Args, bind, with_keywords};
 pub use blocks::{Block, BlockKind, blocks};
+pub use budget::allow_work_for;
 pub use builtins::builtin;
 pub use calls::{Call, called_macros};
 pub use error::{diagnostic, fail, find, raise, unknown_method};

@@ -81,6 +81,13 @@ fn text_that_is_replaced_or_dropped_no_longer_counts() {
 }
 
 #[test]
+fn a_render_that_reads_the_graph_may_do_more_work() {
+    let work = "{% set big = 'a' * 2 ** 24 %}{% for i in range(15000) if 'a' not in big %}{% endfor %}";
+    refuses("", &[(work, "steps")]);
+    gives("", &[(&format!("{{{{ graph }}}}{work}"), "True")]);
+}
+
+#[test]
 fn syntax_is_taken_up_to_its_limits_and_refused_past_them() {
     let brackets = |depth| format!("{{{{ {}1{} }}}}", "(".repeat(depth), ")".repeat(depth));
     let blocks = |depth| format!("{}1{}", "{% if 1 %}".repeat(depth), "{% endif %}".repeat(depth));
