@@ -24,10 +24,12 @@ pub struct Context {
 
 impl Context {
     pub fn new(mut request: Request) -> Result<Self, Diagnostic> {
-        let project_dir = request.args()?.project_dir;
+        let Args { project_dir, profiles_dir, .. } = request.args()?;
         let project_file = ProjectFile::find(project_dir.as_deref()).and_then(|root| ProjectFile::read(&root));
         let project = project_file.as_ref().ok().filter(|_| request.command.is_about_a_project());
-        let project_flags = project.map(ProjectFile::flags).unwrap_or_default();
+        let profiles = ProfileRequest { profiles_dir, ..ProfileRequest::default() };
+        let flags_of = |file: &ProjectFile| profiles.flags(&file.root).into_iter().chain(file.flags()).collect();
+        let project_flags = project.map(flags_of).unwrap_or_default();
         request.add_project_flags(&project_flags)?;
         let args = request.args()?;
         let invocation = request.invocation(&args, project_flags)?;

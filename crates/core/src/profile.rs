@@ -51,6 +51,12 @@ impl ProfileRequest {
         itertools::Itertools::unique(usual.into_iter().flatten()).collect()
     }
 
+    /// The flags under `config:` in `profiles.yml`, where older projects keep them. A bad file has none.
+    pub fn flags(&self, project_root: &Path) -> JsonMap {
+        let file = self.find(project_root).and_then(|path| YamlFile::read(Path::new(""), path)).unwrap_or_default();
+        file.entries.get("config").and_then(Json::as_object).cloned().unwrap_or_default()
+    }
+
     /// The `profiles.yml` to read.
     pub fn find(&self, project_root: &Path) -> Result<PathBuf, Diagnostic> {
         let folders = self.folders(project_root);

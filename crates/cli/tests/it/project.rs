@@ -163,6 +163,15 @@ fn profiles_are_found_by_flag_then_here_then_at_home() {
 }
 
 #[test]
+fn flags_may_still_stand_in_the_profiles_file() {
+    let project = Project::with(&[("models/m.yml", "models: [{name: gone}]")]);
+    project.write("profiles.yml", project.read("profiles.yml") + "config: {warn_error: true}");
+    project.exits(2, "parse").has("NoNodeForYamlKey");
+    project.write("dbt_project.yml", project_file("flags: {warn_error: false}"));
+    project.dbt("parse");
+}
+
+#[test]
 fn an_error_in_a_profile_never_shows_a_password() {
     for target in ["password: \"hunter2", "password: hunter2: x", "token: 'hunter2{{'", "threads: hunter2"] {
         let profiles = format!("shop:\n  target: dev\n  outputs:\n    dev:\n      type: duckdb\n      {target}\n");

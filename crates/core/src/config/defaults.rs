@@ -18,8 +18,8 @@ fn buildable(more: Json) -> JsonMap {
         "materialized": "view", "incremental_strategy": null, "batch_size": null, "lookback": 1, "begin": null,
         "persist_docs": {}, "post-hook": [], "pre-hook": [], "quoting": {}, "column_types": {}, "full_refresh": null,
         "unique_key": null, "on_schema_change": "ignore", "on_configuration_change": "apply", "grants": {},
-        "packages": [], "docs": {"show": true, "node_color": null}, "contract": {"enforced": false, "alias_types": true},
-        "event_time": null, "concurrent_batches": null,
+        "packages": [], "docs": {"show": true, "node_color": null},
+        "contract": {"enforced": false, "alias_types": true}, "event_time": null, "concurrent_batches": null,
     });
     join([runnable(), shared, more])
 }
@@ -64,8 +64,8 @@ pub(super) fn of(resource_type: ResourceType) -> &'static JsonMap {
             once!(join([json!({"tags": [], "meta": {}, "enabled": true, "static_analysis": null})]))
         }
         ResourceType::Source => once!(join([json!({
-            "enabled": true, "event_time": null, "loaded_at_field": null, "loaded_at_query": null, "meta": {}, "tags": [],
-            "static_analysis": null,
+            "enabled": true, "event_time": null, "loaded_at_field": null, "loaded_at_query": null, "meta": {},
+            "tags": [], "static_analysis": null,
             "freshness": {
                 "warn_after": {"count": null, "period": null}, "error_after": {"count": null, "period": null},
                 "filter": null,

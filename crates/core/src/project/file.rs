@@ -20,7 +20,7 @@ pub struct ProjectFile {
 }
 
 impl ProjectFile {
-    /// The project's root: `project_dir` if given, or else the nearest folder at or above the current one with a project.
+    /// The project's root: `project_dir` if given, or else the nearest one at or above the current folder.
     pub fn find(project_dir: Option<&Path>) -> Result<PathBuf, Diagnostic> {
         let start = project_dir.unwrap_or(Path::new("."));
         let start = std::path::absolute(start).map_err(|error| Diagnostic::io("find", start, error))?;

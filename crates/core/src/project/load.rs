@@ -22,10 +22,10 @@ const KEYS: &str = "name version config-version profile project-root model-paths
     packages query-comment restrict-access dbt-cloud flags info_schema check-paths checks";
 
 /// Names that templates already use, which a project's macros would hide.
-const RESERVED_NAMES: &str = "_sql_results adapter api column config context database dbt env env_var exceptions execute \
-    flags fromjson fromyaml graph invocation_id load_agate_table load_result log model modules post_hooks pre_hooks ref \
-    render return run_started_at schema source sql sql_now store_result store_raw_result target this tojson toyaml \
-    try_or_compiler_error var write";
+const RESERVED_NAMES: &str = "_sql_results adapter api column config context database dbt env env_var exceptions \
+    execute flags fromjson fromyaml graph invocation_id load_agate_table load_result log model modules post_hooks \
+    pre_hooks ref render return run_started_at schema source sql sql_now store_result store_raw_result target this \
+    tojson toyaml try_or_compiler_error var write";
 
 /// How to load a project.
 #[derive(Clone, Copy)]
@@ -77,7 +77,8 @@ impl Project {
 
 /// Hooks, vars and the query comment are rendered where they are used.
 fn is_late(steps: &[Step]) -> bool {
-    let is_hook = |step: &Step| matches!(step, Key(key) if matches!(key.trim_start_matches(['+', ' ']), "pre-hook" | "post-hook" | "pre_hook" | "post_hook"));
+    const HOOKS: [&str; 4] = ["pre-hook", "post-hook", "pre_hook", "post_hook"];
+    let is_hook = |step: &Step| matches!(step, Key(key) if HOOKS.contains(&key.trim_start_matches(['+', ' '])));
     match steps {
         [Key("on-run-start" | "on-run-end" | "query-comment" | "vars"), ..] => true,
         [Key("models" | "seeds" | "snapshots" | "tests" | "data_tests"), below @ ..] => below.iter().any(is_hook),

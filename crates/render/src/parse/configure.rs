@@ -83,7 +83,7 @@ impl<'a> Parser<'a> {
     fn unrendered_config(&self, node: &Node, layers: &Layers) -> JsonMap {
         let as_written = self.projects.root.flag("state_modified_compare_more_unrendered_values");
         let inline = layers.inline.map(|it| it.written.as_ref().filter(|_| as_written).unwrap_or(&it.rendered));
-        // dbt merges the entry as written into the entry as rendered, which doubles its lists. So must we, to agree with it.
+        // dbt merges the entry as written into the entry as rendered, which doubles its lists. We must agree with it.
         let is_patch = node.is_refable() || matches!(node.kind, NodeKind::Analysis);
         let written =
             layers.entry.filter(|_| as_written && is_patch).and_then(|entry| entry.written("config").as_object());

@@ -96,7 +96,8 @@ impl Parser<'_> {
             && !root.flag("require_ref_searches_node_package_before_root")
         {
             let message = format!(
-                "The node '{}' in package '{}' depends on the root project node '{}'. This may lead to unexpected cycles downstream.",
+                "The node '{}' in package '{}' depends on the root project node '{}'. \
+                 This may lead to unexpected cycles downstream.",
                 node.name, node.package_name, parent.unique_id
             );
             self.findings.warn("PackageNodeDependsOnRootProjectNode", message);

@@ -86,7 +86,7 @@ fn parameters(signature: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Parser<'_> {
-    /// Checks the macros, and adds what needs the whole library: the macros that each one calls, and the properties that describe it.
+    /// Checks the macros, and adds what needs the whole library: what each one calls, and its properties.
     pub(super) fn complete_macros(&self, macros: &mut Macros) {
         self.library.syntax_errors().into_iter().for_each(|error| self.findings.error(error));
         macros.values_mut().collect_vec().into_par_iter().for_each(|it| {

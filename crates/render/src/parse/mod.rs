@@ -1,7 +1,7 @@
 //! Pass 1: from a project's files to its [`Manifest`]. Nothing here connects to a warehouse.
 //!
 //! Macros, docs blocks and YAML files are read first. Then each file of code is rendered once, on all cores, and its
-//! settings are merged with its folder's and its properties'. Last, names are resolved to nodes and the whole is checked.
+//! settings are merged with its folder's and its properties'. Last, names are resolved and the whole is checked.
 
 mod check;
 mod code;

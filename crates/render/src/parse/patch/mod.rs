@@ -171,13 +171,15 @@ impl<'a> Parser<'a> {
             Some(other) if other.resource_type() != patch.resource_type => {
                 let kind = other.resource_type();
                 let message = format!(
-                    "'{name}' is a {kind} node, but it is specified in the {section} section of {file}. Place it under `{kind}s`."
+                    "'{name}' is a {kind} node, but it is specified in the {section} section of {file}. \
+                     Place it under `{kind}s`."
                 );
                 self.findings.warn("WrongResourceSchemaFile", message);
             }
             _ => {
                 let message = format!(
-                    "Did not find matching node for patch with name '{name}' in the '{section}' section of file '{file}'"
+                    "Did not find matching node for patch with name '{name}' in the '{section}' section \
+                     of file '{file}'"
                 );
                 self.findings.warn("NoNodeForYamlKey", message);
             }

@@ -127,7 +127,8 @@ impl Parser<'_> {
                 && on_columns().any(|it| it.warn_unsupported != Some(false))
             {
                 let message = format!(
-                    "Constraint types are not supported for {materialized} materializations and will be ignored. Set 'warn_unsupported: false' on this constraint to ignore this warning."
+                    "Constraint types are not supported for {materialized} materializations and will be ignored. \
+                     Set 'warn_unsupported: false' on this constraint to ignore this warning."
                 );
                 self.findings.warn("UnsupportedConstraintMaterialization", message);
             }

@@ -134,7 +134,8 @@ fn aggregation(metric: &Entry, model: &Entry, semantic_model: &str) -> Json {
         },
         "agg_time_dimension": written.get("agg_time_dimension").unwrap_or(&model.value["agg_time_dimension"]),
         "non_additive_dimension": dimension.is_object().then(|| json!({
-            "name": dimension["name"], "window_choice": dimension["window_agg"], "window_groupings": items(&dimension["group_by"]),
+            "name": dimension["name"], "window_choice": dimension["window_agg"],
+            "window_groupings": items(&dimension["group_by"]),
         })),
     })
 }

@@ -69,7 +69,8 @@ impl Parser<'_> {
             let export_as = setting("export_as")?.ok_or_else(|| config.lacks("export_as"))?;
             let schema = config.text("schema_name")?.or(setting("schema")?).unwrap_or_else(|| target.schema.clone());
             let database = config.text("database")?.unwrap_or_else(|| target.database.clone());
-            let place = json!({"export_as": export_as, "schema_name": schema, "alias": config.text("alias")?.as_ref().unwrap_or(&name), "database": database});
+            let alias = config.text("alias")?.unwrap_or_else(|| name.clone());
+            let place = json!({"export_as": export_as, "schema_name": schema, "alias": alias, "database": database});
             Ok(json!({"name": name, "config": place, "unrendered_config": export.map("config")?}))
         };
         let exports = entry.mappings("exports")?.iter().map(export).collect::<Result<Vec<_>>>()?;
@@ -101,7 +102,10 @@ impl Parser<'_> {
                 continue;
             };
             let relation = &model.relation;
-            let relation = json!({"alias": relation.identifier, "schema_name": relation.schema, "database": relation.database, "relation_name": model.relation_name});
+            let relation = json!({
+                "alias": relation.identifier, "schema_name": relation.schema, "database": relation.database,
+                "relation_name": model.relation_name,
+            });
             nodes[at].extra.insert("node_relation".to_owned(), relation);
         }
         let metrics = (0..nodes.len()).filter(|at| matches!(nodes[*at].kind, NodeKind::Metric)).collect_vec();
