@@ -34,6 +34,10 @@ pub struct Capabilities {
     pub sessions: bool,
     /// Whether `count(*)` of a table is read from metadata, and so costs nothing.
     pub free_row_counts: bool,
+    /// Whether built-in tests are proved before they are run. Where a scan is billed, a failed proof would bill twice.
+    pub quick_tests: bool,
+    /// Whether [`Connection::are_distinct`](crate::Connection::are_distinct) is quicker than the warehouse's own count.
+    pub compares_hashes: bool,
     /// Whether a subquery in `from` must be given a name.
     pub subquery_needs_alias: bool,
     /// Whether a column's `dtype`, in templates, keeps its size: `DECIMAL(10,2)` rather than `numeric`.
@@ -116,6 +120,8 @@ impl Capabilities {
         inert_settings: &[],
         sessions: true,
         free_row_counts: false,
+        quick_tests: false,
+        compares_hashes: false,
         subquery_needs_alias: true,
         whole_dtypes: false,
         case: Case::Lower,

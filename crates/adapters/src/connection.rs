@@ -40,6 +40,11 @@ pub trait Connection: Send {
     /// The columns that a query would return, without running it.
     fn describe(&mut self, sql: &str) -> Result<Vec<Column>, Error>;
 
+    /// Whether the [`key_hash`](crate::Dialect::key_hash)es that a query selects are certain to be all different.
+    fn are_distinct(&mut self, _sql: &str) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     /// Adds rows to a table in bulk. The cells are bound or streamed, never pasted into SQL.
     fn load(&mut self, table: &Relation, rows: &Rows) -> Result<(), Error>;
 

@@ -134,6 +134,16 @@ pub trait Dialect: Send + Sync {
         None
     }
 
+    /// A quick 64-bit hash of a key. Keys that `group by` takes for one must have the same, whatever their collation.
+    fn key_hash(&self, _key: &str, _data_type: &str) -> Option<String> {
+        None
+    }
+
+    /// An aggregate that counts the distinct values of an integer in a bitmap. It may fail on one outside the range.
+    fn count_in_bitmap(&self, _key: &str, _low: i64, _high: i64) -> Option<String> {
+        None
+    }
+
     /// The MD5 of a text, in lower-case hex.
     fn md5(&self, text: &str) -> String {
         format!("md5({text})")

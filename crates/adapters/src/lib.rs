@@ -18,6 +18,7 @@ mod grants;
 pub mod ledger;
 pub mod materialize;
 pub mod names;
+pub mod proof;
 pub mod refusal;
 pub mod registry;
 pub mod schema_change;

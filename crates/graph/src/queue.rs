@@ -34,7 +34,9 @@ pub enum Outcome {
 pub struct Queue {
     steps: DiGraph<Step, ()>,
     progress: Vec<Progress>,
-    ready: BinaryHeap<(usize, Reverse<NodeId>, NodeIndex)>,
+    ready: BinaryHeap<(usize, Reverse<NodeId>)>,
+    /// The ready nodes. One that [`Queue::take`] has handed out stays in `ready` until it comes to the top.
+    waiting: HashMap<NodeId, NodeIndex>,
     running: HashMap<NodeId, NodeIndex>,
     unfinished: usize,
 }
@@ -61,20 +63,36 @@ impl Queue {
         }
         let roots = steps.externals(Direction::Incoming).collect();
         let unfinished = steps.node_weights().flatten().count();
-        let mut queue = Self { steps, progress, ready: BinaryHeap::new(), running: HashMap::new(), unfinished };
+        let (ready, waiting, running) = Default::default();
+        let mut queue = Self { steps, progress, ready, waiting, running, unfinished };
         queue.release(roots);
         queue
     }
 
     /// The next ready node. `None` means that the rest wait for nodes that are still running, if any remain.
     pub fn pop(&mut self) -> Option<Ready> {
-        let (_, Reverse(id), step) = self.ready.pop()?;
+        let (id, step) = loop {
+            let (_, Reverse(id)) = self.ready.pop()?;
+            if let Some(found) = self.waiting.remove_entry(&id) {
+                break found;
+            }
+        };
         self.running.insert(id, step);
         let blocked_by = self.progress[step.index()].blocked_by.and_then(|failed| self.steps[failed].clone());
         Some(Ready { node: self.steps[step].clone()?, blocked_by })
     }
 
-    /// Records the end of a node that [`Queue::pop`] handed out. A blocked node blocks others whatever its outcome.
+    /// Hands out this node ahead of its turn, if it is ready and nothing blocks it.
+    pub fn take(&mut self, node: &Node) -> bool {
+        let is_free =
+            self.waiting.get(&node.unique_id).is_some_and(|it| self.progress[it.index()].blocked_by.is_none());
+        if is_free {
+            self.running.extend(self.waiting.remove_entry(&node.unique_id));
+        }
+        is_free
+    }
+
+    /// Records the end of a node that was handed out. A blocked node blocks others whatever its outcome.
     pub fn finish(&mut self, node: &Node, outcome: Outcome) {
         let Some(step) = self.running.remove(&node.unique_id) else { return };
         self.unfinished -= 1;
@@ -96,7 +114,8 @@ impl Queue {
         while let Some(step) = freed.pop() {
             match &self.steps[step] {
                 Some(node) => {
-                    self.ready.push((self.progress[step.index()].path_ahead, Reverse(node.unique_id.clone()), step));
+                    self.ready.push((self.progress[step.index()].path_ahead, Reverse(node.unique_id.clone())));
+                    self.waiting.insert(node.unique_id.clone(), step);
                 }
                 None => self.pass_on(step, &mut freed),
             }

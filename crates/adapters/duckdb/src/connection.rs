@@ -12,7 +12,7 @@ use siltstone_core::{Relation, RelationType, secret};
 
 use crate::dialect::TEXT;
 use crate::profile::Profile;
-use crate::values;
+use crate::{hashes, values};
 
 /// Opens the profile's database, with its extensions, secrets and attachments.
 pub fn open(profile: &Profile) -> Result<duckdb::Connection, Error> {
@@ -187,6 +187,10 @@ impl Connection for DuckConnection {
 
     fn describe(&mut self, sql: &str) -> Result<Vec<Column>, Error> {
         self.described(&format!("(\n{sql}\n)"))
+    }
+
+    fn are_distinct(&mut self, sql: &str) -> Result<bool, Error> {
+        self.inner.prepare(sql).and_then(|mut statement| hashes::are_distinct(&mut statement)).map_err(refused)
     }
 
     fn load(&mut self, table: &Relation, rows: &Rows) -> Result<(), Error> {

@@ -33,6 +33,8 @@ impl DuckDialect {
             grants: false,
             inert_settings: &["partitioned_by", "sorted_by"],
             free_row_counts: true,
+            quick_tests: true,
+            compares_hashes: true,
             subquery_needs_alias: false,
             microbatch_by_key: false,
             whole_dtypes: true,
@@ -79,6 +81,24 @@ impl Dialect for DuckDialect {
     fn hash(&self, values: &[String]) -> Option<String> {
         // The inner call only xors in its last argument.
         Some(format!("hash(hash({}))", values.join(", ")))
+    }
+
+    fn key_hash(&self, key: &str, data_type: &str) -> Option<String> {
+        match self.classify(data_type) {
+            // `hash` ignores a collation, and no catalog tells an expression's. But each of them upsets one of these
+            // comparisons of constants, and then all keys get one hash.
+            Type::Text { .. } => {
+                let is_binary = [("a", "> 'B'"), ("\u{e9}", "> 'f'"), ("e\u{301}", "< 'f'")]
+                    .map(|(text, order)| format!("case when false then {key} else '{text}' end {order}"));
+                Some(format!("case when {} then hash({key}) else hash(0) end", is_binary.join(" and ")))
+            }
+            Type::Integer { .. } | Type::Decimal { .. } | Type::Timestamp { .. } => Some(format!("hash({key})")),
+            _ => data_type.eq_ignore_ascii_case("uuid").then(|| format!("hash({key})")),
+        }
+    }
+
+    fn count_in_bitmap(&self, key: &str, low: i64, high: i64) -> Option<String> {
+        Some(format!("bit_count(bitstring_agg(cast({key} as bigint), cast({low} as bigint), cast({high} as bigint)))"))
     }
 
     fn try_cast(&self, value: &str, data_type: &str) -> String {

@@ -3,6 +3,7 @@
 mod connection;
 mod dialect;
 mod external;
+mod hashes;
 mod merge;
 mod profile;
 mod source;

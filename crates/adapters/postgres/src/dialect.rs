@@ -11,6 +11,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     binds_by_identity: true,
     materialized_views: true,
     max_name_bytes: 63,
+    quick_tests: true,
     ..Capabilities::STANDARD
 };
 
@@ -102,11 +103,17 @@ impl Dialect for Postgres {
         format!("{} = {} and {left} is not distinct from {right}", side(true), side(false))
     }
 
-    /// Postgres has none, but a number that is out of range can be told beforehand.
     fn hash(&self, values: &[String]) -> Option<String> {
         Some(format!("hashtextextended(cast(row({}) as text), 0)", values.join(", ")))
     }
 
+    /// It follows the key's collation, and spares a sort by it. Other types sort quickly as they are.
+    fn key_hash(&self, key: &str, data_type: &str) -> Option<String> {
+        matches!(self.classify(data_type), Type::Text { .. })
+            .then(|| format!("hashtextextended(cast({key} as text), 0)"))
+    }
+
+    /// Postgres has none, but a number that is out of range can be told beforehand.
     fn try_cast(&self, value: &str, data_type: &str) -> String {
         let cast = format!("cast({value} as {data_type})");
         let range = match self.classify(data_type) {

@@ -4,7 +4,9 @@ use siltstone_core::{Config, Diagnostic, Json};
 
 use super::{Action, Job, Outcome, TestResult, TestStatus, table, view};
 use crate::templates::Argument;
-use crate::{Result, Table};
+use crate::{Response, Result, Table};
+
+const PASS: TestResult = TestResult { status: TestStatus::Pass, failures: 0, message: None, is_stored: false };
 
 /// How the failing rows are kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,8 +44,28 @@ pub(super) fn failing_rows(job: &Job) -> String {
 }
 
 pub(super) fn materialize(job: &Job) -> Result<Outcome> {
+    count(job, failing_rows(job))
+}
+
+/// Ends a test whose query is proved to find no row. `proof` is the warehouse's answer to the query that proved it.
+pub fn conclude_proven(job: &Job, proof: Response) -> Result<Outcome> {
+    let (config, rows) = (job.config(), failing_rows(job));
+    let rules = Rules::of(config);
+    if rules != Rules::DEFAULT
+        || config.get("limit").is_some()
+        || storage(config, job.invocation.store_failures)?.is_some()
+    {
+        // What its own rules make of no rows, and the columns of its empty table, are left for the warehouse to say.
+        let no_rows = format!("select * from (\n{rows}\n) as dbt_proven\nlimit 0");
+        return count(job, no_rows).inspect_err(|_| job.session.rollback());
+    }
+    job.remember(&test_sql(&rows, rules.fail_calc, rules.warn_if, rules.error_if, None));
+    Ok(Outcome { response: proof, action: Action::Tested(PASS) })
+}
+
+/// Stores the rows of a query if the test asks for that, and holds them to its thresholds.
+fn count(job: &Job, mut rows: String) -> Result<Outcome> {
     let config = job.config();
-    let mut rows = failing_rows(job);
     if let Some(header) = config.str("sql_header").filter(|_| job.flag("require_sql_header_in_test_configs")) {
         job.run_user(header)?;
     }
@@ -98,9 +120,7 @@ pub fn verdict(config: &Config, figures: &Table) -> Result<TestResult> {
     let (status, rule) = match (is_error && should_error, should_warn) {
         (true, _) => (TestStatus::Fail, format!("fail if {}", rules.error_if)),
         (false, true) => (TestStatus::Warn, format!("warn if {}", rules.warn_if)),
-        (false, false) => {
-            return Ok(TestResult { status: TestStatus::Pass, failures: 0, message: None, is_stored: false });
-        }
+        (false, false) => return Ok(PASS),
     };
     let plural = if failures == 1 { "" } else { "s" };
     let message = Some(format!("Got {failures} result{plural}, configured to {rule}"));
@@ -108,6 +128,7 @@ pub fn verdict(config: &Config, figures: &Table) -> Result<TestResult> {
 }
 
 /// A test's thresholds, with dbt's defaults.
+#[derive(PartialEq, Eq)]
 struct Rules<'a> {
     fail_calc: &'a str,
     warn_if: &'a str,
@@ -115,11 +136,13 @@ struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
+    const DEFAULT: Self = Self { fail_calc: "count(*)", warn_if: "!= 0", error_if: "!= 0" };
+
     fn of(config: &'a Config) -> Self {
         Self {
-            fail_calc: config.str("fail_calc").unwrap_or("count(*)"),
-            warn_if: config.str("warn_if").unwrap_or("!= 0"),
-            error_if: config.str("error_if").unwrap_or("!= 0"),
+            fail_calc: config.str("fail_calc").unwrap_or(Self::DEFAULT.fail_calc),
+            warn_if: config.str("warn_if").unwrap_or(Self::DEFAULT.warn_if),
+            error_if: config.str("error_if").unwrap_or(Self::DEFAULT.error_if),
         }
     }
 }

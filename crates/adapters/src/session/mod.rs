@@ -134,6 +134,12 @@ impl Session {
         self.with_connection(|connection| connection.query(&sql, limit))
     }
 
+    /// Whether the hashes that one of our own queries selects are certain to be all different.
+    pub(crate) fn are_distinct(&self, sql: &str) -> Result<bool> {
+        let sql = self.announce(sql);
+        self.with_connection(|connection| connection.are_distinct(&sql))
+    }
+
     /// Runs a user's SQL, which may do anything. The catalog and the transaction's state follow what it does.
     pub fn execute_user(&self, sql: &str) -> Result<Response> {
         match self.control(sql) {

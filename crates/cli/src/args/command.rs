@@ -54,7 +54,7 @@ impl Command {
         match self {
             Self::Build => Spec {
                 about: "Run seeds, models, snapshots and tests in dependency order",
-                flags: &[SELECTION, KINDS, LOADING, &[STORE_FAILURES, TEST_BEFORE_PUBLISH, SHOW]],
+                flags: &[SELECTION, KINDS, LOADING, &[STORE_FAILURES, QUICK_TESTS, TEST_BEFORE_PUBLISH, SHOW]],
                 examples: &["build --select fct_orders+", "build -s state:modified+ --defer --state prod"],
             },
             Self::Run => Spec {
@@ -64,7 +64,7 @@ impl Command {
             },
             Self::Test => Spec {
                 about: "Run data tests and unit tests",
-                flags: &[SELECTION, KINDS, &[STORE_FAILURES]],
+                flags: &[SELECTION, KINDS, &[STORE_FAILURES, QUICK_TESTS]],
                 examples: &["test -s fct_orders --store-failures", "test -s test_type:unit"],
             },
             Self::Seed => Spec {

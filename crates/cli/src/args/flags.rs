@@ -106,6 +106,8 @@ pub const ACCEPT_LOGIC_CHANGE: Flag = Flag::new(
 );
 pub const LEDGER: Flag =
     Flag::new("ledger", Switch(ON), Environment, "Neither read nor write the ledger of models' logic");
+pub const QUICK_TESTS: Flag =
+    Flag::new("quick-tests", Switch(ON), Environment, "Run each built-in test's own query, even if a proof is quicker");
 pub const REPAIR: Flag = Flag::new("repair", Switch(OFF), CommandLine, "Write the difference, all or nothing");
 pub const WHERE: Flag = Flag::new("where", Text("SQL"), CommandLine, "Compare only the rows that meet this condition");
 pub const SHOW: Flag = Flag::new("show", Switch(OFF), CommandLine, "Print some rows of each seed");

@@ -69,6 +69,7 @@ pub struct Args {
     pub test_before_publish: bool,
     pub accept_logic_change: bool,
     pub ledger: bool,
+    pub quick_tests: bool,
     pub repair: bool,
     #[serde(rename = "where")]
     pub filter: Option<String>,

@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::report::table;
 use crate::run::logic::LogicWatch;
 use crate::run::publish::Publisher;
+use crate::run::quick::QuickTests;
 use crate::run::{Manner, Run};
 use crate::workspace::Workspace;
 
@@ -27,6 +28,7 @@ pub fn run(context: &Context, kinds: &[ResourceType]) -> Ending {
     let mut run = Run::new(&workspace, selection.iter())?;
     if run.announce()? {
         run.create_schemas()?;
+        run.quick_tests = QuickTests::new(&run).into();
         let (logic, publisher) = (LogicWatch::new(&run), Publisher::new(&run));
         let ran = run.execute_with_hooks(Plan::new(&dag, &selection, order), &|worker, finished| {
             logic.around(worker, finished, &|worker, finished| publisher.build(worker, finished))

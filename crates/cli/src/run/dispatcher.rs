@@ -13,17 +13,19 @@ use siltstone_graph::{Outcome, Queue, Ready};
 use siltstone_render::jinja::STACK_BYTES;
 
 use super::Finished;
+use super::quick::QuickTests;
 use crate::report::nodes::NodeLines;
 
 /// How often a cancellation is repeated, since a statement that is just starting can miss it.
 pub const CANCEL_AGAIN: Duration = Duration::from_millis(50);
 
-/// What a worker does with a node.
-pub type Task<'a> = &'a (dyn Fn(&Arc<Node>, &Session) -> Finished + Sync);
+/// What a worker does with a node, or with tests that share a scan.
+pub type Task<'a> = &'a (dyn Fn(&[Arc<Node>], &Session) -> Vec<Finished> + Sync);
 
 pub struct Dispatcher<'a> {
     pub warehouse: &'a Warehouse,
     pub threads: usize,
+    pub quick_tests: &'a QuickTests,
     /// Whether the first failure ends the run.
     pub fail_fast: bool,
     /// Absent for a command that prints no line for each node.
@@ -34,10 +36,10 @@ pub struct Dispatcher<'a> {
 struct Pool<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     task: Task<'env>,
-    inboxes: Vec<Sender<Arc<Node>>>,
+    inboxes: Vec<Sender<Vec<Arc<Node>>>>,
     idle: Vec<usize>,
-    outbox: Sender<(usize, Finished)>,
-    results: Receiver<(usize, Finished)>,
+    outbox: Sender<(usize, Vec<Finished>)>,
+    results: Receiver<(usize, Vec<Finished>)>,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -59,8 +61,14 @@ impl<'a> Dispatcher<'a> {
                             self.record(held_back(&node, &cause, &done), &mut queue, &mut done);
                         }
                         Some(Ready { node, blocked_by: None }) => {
-                            self.lines_for(&node).into_iter().for_each(|lines| lines.started(&node));
-                            pool.assign(node, self.warehouse)?;
+                            let can_join =
+                                |test: &&Arc<Node>| !audits.contains_key(&test.unique_id) && queue.take(test);
+                            let others = self.quick_tests.group_of(&node).iter().filter(can_join).cloned();
+                            let nodes: Vec<_> = [node].into_iter().chain(others).collect();
+                            for node in &nodes {
+                                self.lines_for(node).into_iter().for_each(|lines| lines.started(node));
+                            }
+                            pool.assign(nodes, self.warehouse)?;
                         }
                     }
                 }
@@ -70,9 +78,11 @@ impl<'a> Dispatcher<'a> {
                     return Ok(done);
                 }
                 match pool.wait() {
-                    Some(mut finished) => {
-                        audits.extend(finished.audits.drain(..).map(|audit| (audit.node.unique_id.clone(), audit)));
-                        self.record(finished, &mut queue, &mut done);
+                    Some(ended) => {
+                        for mut finished in ended {
+                            audits.extend(finished.audits.drain(..).map(|it| (it.node.unique_id.clone(), it)));
+                            self.record(finished, &mut queue, &mut done);
+                        }
                     }
                     None if self.warehouse.is_cancelled() => self.warehouse.cancel(),
                     None => {}
@@ -119,18 +129,18 @@ impl Pool<'_, '_> {
         self.inboxes.len() - self.idle.len()
     }
 
-    fn assign(&mut self, node: Arc<Node>, warehouse: &Warehouse) -> Result<(), Diagnostic> {
+    fn assign(&mut self, nodes: Vec<Arc<Node>>, warehouse: &Warehouse) -> Result<(), Diagnostic> {
         let worker = self.idle.pop().map_or_else(|| self.spawn(warehouse.session()), Ok)?;
-        self.inboxes[worker].send(node).map_err(|_| Diagnostic::runtime("A worker thread has stopped."))
+        self.inboxes[worker].send(nodes).map_err(|_| Diagnostic::runtime("A worker thread has stopped."))
     }
 
     fn spawn(&mut self, session: Session) -> Result<usize, Diagnostic> {
-        let (inbox, nodes) = mpsc::channel::<Arc<Node>>();
+        let (inbox, assignments) = mpsc::channel::<Vec<Arc<Node>>>();
         let (worker, task, outbox) = (self.inboxes.len(), self.task, self.outbox.clone());
         let work = move || {
-            for node in nodes {
-                session.enter(&node);
-                let finished = task(&node, &session);
+            for nodes in assignments {
+                session.enter(&nodes[0]);
+                let finished = task(&nodes, &session);
                 session.release();
                 outbox.send((worker, finished)).ok();
             }
@@ -143,8 +153,8 @@ impl Pool<'_, '_> {
         Ok(worker)
     }
 
-    /// The next node to end, if one does soon.
-    fn wait(&mut self) -> Option<Finished> {
+    /// The next nodes to end, if any do soon.
+    fn wait(&mut self) -> Option<Vec<Finished>> {
         let (worker, finished) = self.results.recv_timeout(CANCEL_AGAIN).ok()?;
         self.idle.push(worker);
         Some(finished)

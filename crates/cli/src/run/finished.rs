@@ -57,23 +57,27 @@ impl Finished {
         skipped
     }
 
-    /// Runs `work`, which fills in a successful result. An error or a panic makes it a failed one.
-    pub fn attempt(node: &Arc<Node>, work: impl FnOnce(&mut Self) -> Result<(), Diagnostic>) -> Self {
-        let (started, mut finished) = (Instant::now(), Self::new(node, Status::Success));
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&mut finished))).unwrap_or_else(|_| {
+    /// A success, until an [`attempt`](Self::attempt) says otherwise.
+    pub fn started(node: &Arc<Node>) -> Self {
+        Self::new(node, Status::Success)
+    }
+
+    /// Runs `work`, which fills in the result. An error or a panic makes it a failed one.
+    pub fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Diagnostic>) {
+        let started = Instant::now();
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|_| {
             Err(Diagnostic::runtime("Siltstone hit a fault of its own.").hint("Please report it, with logs/dbt.log."))
         });
         if let Err(error) = outcome {
-            finished.fail(error);
+            self.fail(error);
         }
-        let result = &mut finished.result;
+        let result = &mut self.result;
         for text in [&mut result.message, &mut result.compiled_code, &mut result.relation_name].into_iter().flatten() {
             if let std::borrow::Cow::Owned(masked) = secret::scrub(text) {
                 *text = masked;
             }
         }
-        result.execution_time = started.elapsed().as_secs_f64();
-        finished
+        result.execution_time += started.elapsed().as_secs_f64();
     }
 
     /// Whether the user has something to read about it: a failure, a warning, or an ephemeral parent's error.

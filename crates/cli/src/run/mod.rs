@@ -7,6 +7,7 @@ mod interrupt;
 mod locate;
 pub mod logic;
 pub mod publish;
+pub mod quick;
 pub mod worker;
 
 use std::collections::HashSet;
@@ -24,6 +25,7 @@ use self::dispatcher::Dispatcher;
 pub use self::finished::Finished;
 use self::hooks::Moment;
 use self::interrupt::Watch;
+use self::quick::QuickTests;
 use self::worker::Worker;
 use crate::Exit;
 use crate::args::Command;
@@ -49,6 +51,8 @@ pub struct Run<'a> {
     /// For the work that belongs to no node.
     pub session: Session,
     pub finished: Vec<Finished>,
+    /// Set by a command that runs tests.
+    pub quick_tests: Arc<QuickTests>,
     selected: Vec<Arc<Node>>,
     started: Instant,
     _watch: Watch,
@@ -83,6 +87,7 @@ impl<'a> Run<'a> {
             renderer,
             session,
             finished: Vec::new(),
+            quick_tests: Arc::default(),
             selected,
             started: Instant::now(),
             _watch: watch,
@@ -138,10 +143,14 @@ impl<'a> Run<'a> {
         let dispatcher = Dispatcher {
             warehouse: &workspace.warehouse,
             threads: workspace.profile.threads,
+            quick_tests: &self.quick_tests,
             fail_fast: workspace.context.args.fail_fast || manner == Manner::Silent,
             lines: (manner == Manner::Reported).then(|| self.lines(self.listed().count()).with_progress()),
         };
-        let task = |node: &Arc<Node>, session: &Session| self.attempt(node, session, work);
+        let task = |nodes: &[Arc<Node>], session: &Session| match nodes {
+            [node] if self.quick_tests.group_of(node).is_empty() => vec![self.attempt(node, session, work)],
+            tests => quick::attempt(self.worker(&tests[0], session), tests).collect(),
+        };
         let mut finished = dispatcher.run(Queue::new(plan), &task)?;
 
         if manner == Manner::Silent {
@@ -162,7 +171,11 @@ impl<'a> Run<'a> {
 
     /// Does `work` on one node, in this thread.
     pub fn attempt(&self, node: &Arc<Node>, session: &Session, work: Work) -> Finished {
-        Worker { workspace: self.workspace, renderer: &self.renderer, session, node, audit: None }.attempt(work)
+        self.worker(node, session).attempt(work)
+    }
+
+    fn worker<'w>(&'w self, node: &'w Arc<Node>, session: &'w Session) -> Worker<'w> {
+        Worker { workspace: self.workspace, renderer: &self.renderer, session, node, audit: None }
     }
 
     /// Writes the artifacts, closes with a summary if the nodes were reported, and gives the exit code.

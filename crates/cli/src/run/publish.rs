@@ -11,6 +11,7 @@ use siltstone_adapters::materialize::test;
 use siltstone_core::run_results::Status;
 use siltstone_core::{Diagnostic, Node, NodeId, ResourceType};
 
+use super::quick::{self, QuickTests};
 use super::worker::Worker;
 use super::{Finished, Run};
 use crate::args::Command;
@@ -19,6 +20,7 @@ use crate::args::Command;
 pub struct Publisher {
     /// The selected tests of each node.
     tests: HashMap<NodeId, Vec<Arc<Node>>>,
+    quick_tests: Arc<QuickTests>,
     /// The selected nodes that a test would have to wait for.
     unbuilt: Mutex<HashSet<NodeId>>,
 }
@@ -36,7 +38,11 @@ impl Publisher {
         let tests =
             tests.flat_map(|test| test.depends_on.nodes.iter().map(move |parent| (parent.clone(), test.clone())));
         let unbuilt = run.selected.iter().filter(|node| node.is_refable()).map(|node| node.unique_id.clone());
-        Self { tests: tests.into_group_map(), unbuilt: Mutex::new(unbuilt.collect()) }
+        Self {
+            tests: tests.into_group_map(),
+            quick_tests: run.quick_tests.clone(),
+            unbuilt: Mutex::new(unbuilt.collect()),
+        }
     }
 
     pub fn build(&self, worker: &Worker, finished: &mut Finished) -> Result<(), Diagnostic> {
@@ -45,8 +51,11 @@ impl Publisher {
             worker.build(finished)?;
         } else {
             let tried = RefCell::new(Vec::new());
-            let built =
-                Worker { audit: Some(&|| audit(worker, &tests, &mut tried.borrow_mut())), ..*worker }.build(finished);
+            let built = Worker {
+                audit: Some(&|| audit(worker, &tests, &self.quick_tests, &mut tried.borrow_mut())),
+                ..*worker
+            }
+            .build(finished);
             finished.audits = conclude(worker, tried.into_inner());
             built?;
         }
@@ -81,14 +90,20 @@ impl Publisher {
 }
 
 /// Runs the tests in the model's session, and fails if one of them does.
-fn audit(model: &Worker, tests: &[&Arc<Node>], tried: &mut Vec<Tried>) -> Result<(), Diagnostic> {
-    for test in tests {
-        // Whatever a test stored now would be undone with the load.
-        let mut unstored = Node::clone(test);
-        unstored.config.set("store_failures_as", "ephemeral");
-        unstored.config.set("store_failures", false);
-        let finished = Worker { node: &Arc::new(unstored), audit: None, ..*model }
-            .attempt(&|worker, finished| worker.build(finished));
+fn audit(
+    model: &Worker,
+    tests: &[&Arc<Node>],
+    quick_tests: &QuickTests,
+    tried: &mut Vec<Tried>,
+) -> Result<(), Diagnostic> {
+    let (quick, plain): (Vec<_>, Vec<_>) =
+        tests.iter().copied().partition(|test| !quick_tests.group_of(test).is_empty());
+    let unstored_quick = quick.iter().copied().map(unstored).collect_vec();
+    let as_written = |test| {
+        Worker { node: &unstored(test), audit: None, ..*model }.attempt(&|worker, finished| worker.build(finished))
+    };
+    let results = quick::attempt(*model, &unstored_quick).chain(plain.iter().copied().map(as_written));
+    for (test, finished) in quick.iter().chain(&plain).zip(results) {
         let has_erred = finished.result.status == Status::Error;
         tried.push(Tried { finished: Finished { node: Arc::clone(test), ..finished }, evidence: None });
         if has_erred {
@@ -109,6 +124,14 @@ fn audit(model: &Worker, tests: &[&Arc<Node>], tried: &mut Vec<Tried>) -> Result
     }
     Err(Diagnostic::runtime(format!("Nothing was published, because the new rows fail {failed}."))
         .hint("Mend the source or the model. The next run loads these rows again."))
+}
+
+/// The test, but storing nothing: whatever it stored now would be undone with the load.
+fn unstored(test: &Arc<Node>) -> Arc<Node> {
+    let mut unstored = Node::clone(test);
+    unstored.config.set("store_failures_as", "ephemeral");
+    unstored.config.set("store_failures", false);
+    unstored.into()
 }
 
 /// The results that stand, now that the load is published or undone.

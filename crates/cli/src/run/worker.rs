@@ -30,8 +30,15 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Does `work` on the node, and records how that went.
     pub fn attempt(&self, work: Work) -> Finished {
+        let mut finished = Finished::started(self.node);
+        self.carry_on(&mut finished, |finished| work(self, finished));
+        finished
+    }
+
+    /// Does one more step of the node's work.
+    pub fn carry_on(&self, finished: &mut Finished, step: impl FnOnce(&mut Finished) -> Result<(), Diagnostic>) {
         self.take_the_session();
-        Finished::attempt(self.node, |finished| work(self, finished).map_err(|error| self.locate(error, finished)))
+        finished.attempt(|finished| step(finished).map_err(|error| self.locate(error, finished)));
     }
 
     /// Makes the session's statements this node's again, after another node has used it.
@@ -66,7 +73,16 @@ impl Worker<'_> {
             }
         }
         let (templates, sql) = self.compile(finished)?;
-        let outcome = finished.timed("execute", || templates.materialize(&sql, self.audit))?;
+        self.execute(finished, || templates.materialize(&sql, self.audit))
+    }
+
+    /// Runs the compiled node's materialization, and records what it did.
+    pub fn execute(
+        &self,
+        finished: &mut Finished,
+        materialize: impl FnOnce() -> Result<Outcome, Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let outcome = finished.timed("execute", materialize)?;
         finished.run_path = Some(self.path_below("run"));
         self.record(&outcome, finished);
         Ok(())

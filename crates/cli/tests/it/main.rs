@@ -19,6 +19,7 @@ mod packages;
 mod parsing;
 mod project;
 mod publishing;
+mod quick_tests;
 mod reports;
 mod running;
 mod safety;

@@ -17,7 +17,7 @@ use siltstone_adapters::ledger::Fingerprint;
 use siltstone_adapters::session::QueryComment;
 use siltstone_adapters::{Session, Warehouse};
 use siltstone_core::config::Hook;
-use siltstone_core::node::NodeKind;
+use siltstone_core::node::{GenericTest, NodeKind};
 use siltstone_core::profile::Profile;
 use siltstone_core::project::Projects;
 use siltstone_core::run_results::RunResult;
@@ -63,6 +63,15 @@ impl Renderer {
     pub fn node(&self, node: &Arc<Node>, session: &Session) -> Result<NodeRenderer, Diagnostic> {
         session.set_comment(self.comment.render(&node.unique_id, Some(node))?);
         Ok(NodeRenderer::of(&self.scope(node.clone(), session, Subject::Node)))
+    }
+
+    /// Whether a test is one of the four built-in ones, and the project replaces neither it nor its materialization.
+    pub fn is_built_in_test(&self, node: &Node, test: &GenericTest) -> bool {
+        let library = &self.run.library;
+        test.namespace.as_deref().is_none_or(|namespace| namespace == "dbt")
+            && library.is_built_in(&node.package_name, &format!("test_{}", test.name))
+            && node.materialized() == "test"
+            && library.materialization("test").is_none()
     }
 
     /// What a model's code is, for the ledger.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use siltstone_adapters::materialize::audit::{Audit, untestable};
 use siltstone_adapters::templates::{Argument, Rendering};
-use siltstone_adapters::{Job, Outcome, Templates, materialize};
+use siltstone_adapters::{Job, Outcome, Response, Templates, materialize};
 use siltstone_core::node::{Language, NodeKind};
 use siltstone_core::{Diagnostic, Json, ResourceType};
 
@@ -51,6 +51,11 @@ impl NodeRenderer {
             Some(own) => self.run_own(own).inspect_err(|_| self.scope.second().session.rollback()),
             None => self.run_job(sql, audit, materialize),
         }
+    }
+
+    /// Ends a test that is proved to find no row.
+    pub fn conclude_proven(&self, sql: &str, proof: Response) -> Result<Outcome, Diagnostic> {
+        self.run_job(sql, None, |job| materialize::test::conclude_proven(job, proof))
     }
 
     /// Whether the project has a materialization of its own for this node.
