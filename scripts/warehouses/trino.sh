@@ -42,6 +42,7 @@ start_node() {
   cat >"$node/etc/catalog/lake.properties" <<SETTINGS
 connector.name=iceberg
 iceberg.catalog.type=TESTING_FILE_METASTORE
+iceberg.extended-statistics.enabled=false
 hive.metastore.catalog.dir=file://$data/lake
 SETTINGS
   cat - /dev/fd/3 >"$node/etc/config.properties" 3<<SETTINGS
@@ -52,6 +53,7 @@ node.internal-address=127.0.0.1
 http-server.http.port=$2
 http-server.log.enabled=false
 discovery.uri=http://127.0.0.1:$TRINO_PORT
+task.concurrency=1
 plugin.dir=$data/plugins
 internal-communication.shared-secret=$TRINO_PASSWORD
 SETTINGS

@@ -15,7 +15,7 @@ use super::schedule::{Batch, Reason, Schedule};
 use crate::materialize::replace::{Making, swap};
 use crate::materialize::{Action, Job, Outcome, incremental, table};
 use crate::templates::Rendering;
-use crate::{Response, Result};
+use crate::{Response, Result, names};
 
 /// Where a run's batches go.
 pub enum Destination {
@@ -90,6 +90,9 @@ impl<'a> Runner<'a> {
     }
 
     pub fn run(mut self, batches: &[Batch]) -> Result<(Response, Batched)> {
+        // Without temporary tables, a full refresh that was killed leaves the batch that it was loading.
+        let refresh = names::scratch(self.job.dialect(), self.job.target(), super::REFRESH);
+        self.job.session.drop_if_listed(&names::scratch(self.job.dialect(), &refresh, names::STAGING))?;
         let (mut response, mut goes_on) = (Response::new("OK"), true);
         for (index, batch) in batches.iter().enumerate() {
             let (started, span) = (Instant::now(), (batch.window.start, batch.window.end));
