@@ -42,6 +42,8 @@ pub struct Capabilities {
     pub subquery_needs_alias: bool,
     /// Whether a column's `dtype`, in templates, keeps its size: `DECIMAL(10,2)` rather than `numeric`.
     pub whole_dtypes: bool,
+    /// Whether each schema has an `INFORMATION_SCHEMA` of its own, rather than each database.
+    pub information_in_schemas: bool,
     pub case: Case,
     /// The parts of a name that are quoted unless the project says otherwise.
     pub quoting: Quoting,
@@ -124,6 +126,7 @@ impl Capabilities {
         compares_hashes: false,
         subquery_needs_alias: true,
         whole_dtypes: false,
+        information_in_schemas: false,
         case: Case::Lower,
         quoting: Quoting::ALL,
         max_name_bytes: 255,

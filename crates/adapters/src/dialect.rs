@@ -242,7 +242,7 @@ pub trait Dialect: Send + Sync {
     }
 
     /// Makes or replaces `table` as a copy that shares the storage of `original`, where the warehouse can.
-    fn clone_table(&self, _table: &Relation, _original: &Relation) -> Option<String> {
+    fn clone_table(&self, _table: &Relation, _original: &Relation, _config: &Config) -> Option<String> {
         None
     }
 

@@ -29,6 +29,8 @@ const CAPABILITIES: Capabilities = Capabilities {
     assignment_casts: false,
     subquery_needs_alias: false,
     microbatch_by_key: false,
+    whole_dtypes: true,
+    information_in_schemas: true,
     case: Case::ExactRelations,
     max_name_bytes: 1024,
     strategies: Strategy::ALL,
@@ -50,7 +52,12 @@ impl Dialect for GoogleSql {
     }
 
     fn setting_aliases(&self) -> &'static [(&'static str, &'static str)] {
-        &[("project", "database"), ("dataset", "schema")]
+        &[
+            ("project", "database"),
+            ("dataset", "schema"),
+            ("target_project", "target_database"),
+            ("target_dataset", "target_schema"),
+        ]
     }
 
     fn macros(&self) -> &'static str {
@@ -139,6 +146,10 @@ impl Dialect for GoogleSql {
         format!("({left} = {right} or ({left} is null and {right} is null))")
     }
 
+    fn as_text(&self, value: &str, data_type: &str) -> String {
+        format!("{}({value})", if data_type == "GEOGRAPHY" { "st_astext" } else { "to_json_string" })
+    }
+
     fn md5(&self, text: &str) -> String {
         format!("to_hex(md5({text}))")
     }
@@ -211,7 +222,7 @@ impl Dialect for GoogleSql {
         error.contains("Cannot replace a table with a different partitioning spec")
     }
 
-    fn clone_table(&self, table: &Relation, original: &Relation) -> Option<String> {
+    fn clone_table(&self, table: &Relation, original: &Relation, _: &Config) -> Option<String> {
         Some(format!("create or replace table {} clone {}", self.render(table), self.render(original)))
     }
 

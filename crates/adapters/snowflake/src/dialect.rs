@@ -134,13 +134,15 @@ impl Dialect for SnowflakeSql {
 
     fn create_view(&self, view: &NewView) -> Result<String> {
         let secure = if view.config.bool("secure") == Some(true) { "secure " } else { "" };
-        let options = policies(view.config).chain(copies(view.config, view.create)).map(|it| it + " ").join("");
+        let grants = copies(view.config, view.create).filter(|copy| copy == "copy grants");
+        let options = policies(view.config).chain(grants).map(|it| it + " ").join("");
         Ok(format!("{} {secure}view {} {options}as (\n{}\n)", view.create.verb(), self.render(view.relation), view.sql))
     }
 
-    fn clone_table(&self, table: &Relation, original: &Relation) -> Option<String> {
-        // Any table can be cloned as a transient one, but a transient one as nothing else.
-        Some(format!("create or replace transient table {} clone {}", self.render(table), self.render(original)))
+    fn clone_table(&self, table: &Relation, original: &Relation, config: &Config) -> Option<String> {
+        let kind = if config.bool("transient") == Some(false) { "table" } else { "transient table" };
+        let clone = format!("create or replace {kind} {} clone {}", self.render(table), self.render(original));
+        Some([clone].into_iter().chain(copies(config, Create::OrReplace)).join(" "))
     }
 
     /// A bare new name would move the relation into the session's schema.

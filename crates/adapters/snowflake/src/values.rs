@@ -1,7 +1,7 @@
 //! The driver's Arrow columns, as types and values.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Decimal128Type, Float64Type};
+use arrow_array::types::{Date32Type, Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, downcast_temporal_array};
 use arrow_schema::{DataType, Field};
 use siltstone_adapters::{Column, Value};
@@ -25,6 +25,7 @@ pub fn cell(array: &dyn Array, row: usize) -> Option<Value> {
         DataType::Boolean => Value::Bool(array.as_boolean().value(row)),
         DataType::Decimal128(_, 0) => Value::Int(array.as_primitive::<Decimal128Type>().value(row)),
         DataType::Decimal128(..) => Value::Decimal(array.as_primitive::<Decimal128Type>().value_as_string(row)),
+        DataType::Int64 => Value::Int(array.as_primitive::<Int64Type>().value(row).into()),
         DataType::Float64 => Value::Float(array.as_primitive::<Float64Type>().value(row)),
         DataType::Utf8 => Value::Text(array.as_string::<i32>().value(row).into()),
         DataType::Binary => Value::Bytes(array.as_binary::<i32>().value(row).into()),

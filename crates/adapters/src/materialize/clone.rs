@@ -1,6 +1,6 @@
 //! The `clone` materialization: a node's relation becomes a copy, or else a view, of the one that an earlier run built.
 
-use siltstone_core::{Diagnostic, Relation, RelationType};
+use siltstone_core::{Config, Diagnostic, Relation, RelationType};
 
 use super::replace::{Making, replace};
 use super::{Action, Job, Outcome, view};
@@ -35,7 +35,7 @@ fn clone(job: &Job, original: &Relation, existed: bool) -> Result<Outcome> {
     let done = |response| Outcome { response, action: Action::Built };
     let can_copy = match job.templates.overrides("can_clone_table") {
         true => job.templates.evaluate("can_clone_table", Vec::new())? == true,
-        false => job.dialect().clone_table(job.target(), original).is_some(),
+        false => job.dialect().clone_table(job.target(), original, job.config()).is_some(),
     };
     if !can_copy || job.session.kind_of(original)? != Some(RelationType::Table) {
         let sql = format!("select * from {}", job.dialect().render(original));
@@ -46,7 +46,7 @@ fn clone(job: &Job, original: &Relation, existed: bool) -> Result<Outcome> {
         .step("create_or_replace_clone", || vec![Argument::table(table), Argument::table(original)])?
     {
         Some(sql) => job.run_user(&sql),
-        None => job.run(&statement(job.dialect(), table, original)?),
+        None => job.run(&statement(job.dialect(), table, original, job.config())?),
     })?;
     job.describe(RelationType::Table, existed)?;
     job.session.commit()?;
@@ -54,8 +54,8 @@ fn clone(job: &Job, original: &Relation, existed: bool) -> Result<Outcome> {
 }
 
 /// `create_or_replace_clone`.
-pub fn statement(dialect: &dyn Dialect, table: &Relation, original: &Relation) -> Result<String> {
-    dialect.clone_table(table, original).ok_or_else(|| unsupported(dialect, "Cloning a table"))
+pub fn statement(dialect: &dyn Dialect, table: &Relation, original: &Relation, config: &Config) -> Result<String> {
+    dialect.clone_table(table, original, config).ok_or_else(|| unsupported(dialect, "Cloning a table"))
 }
 
 fn is_same(job: &Job, original: &Relation) -> bool {

@@ -41,9 +41,11 @@ impl Object for Engine {
                 TableValue::of(names.value()?, rows.value()?).map(Value::from_object)
             }
             ("default_strategy", _) => Ok(scope.dialect().capabilities().default_strategy.to_string().into()),
-            ("can_clone", _) => {
-                Ok(scope.dialect().clone_table(&scope.node.relation, &scope.node.relation).is_some().into())
-            }
+            ("can_clone", _) => Ok(scope
+                .dialect()
+                .clone_table(&scope.node.relation, &scope.node.relation, &scope.node.config)
+                .is_some()
+                .into()),
             (_, None) => Ok("".into()),
             (_, Some(running)) if step.ends_with("_sql") => self.sql(&running.session, step, args).map(Value::from),
             (_, Some(running)) => self.run(&running.session, step, args),
@@ -122,7 +124,7 @@ impl Engine {
             }
             "clone_sql" => {
                 let [table, original] = bind(step, args, ["this_relation", "defer_relation"])?;
-                clone::statement(dialect, &name_of(&table)?, &name_of(&original)?)
+                clone::statement(dialect, &name_of(&table)?, &name_of(&original)?, &node.config)
             }
             "drop_sql" => {
                 let [relation] = bind(step, args, ["relation"])?;

@@ -1,5 +1,7 @@
 //! Google's real client, against the emulator that `scripts/warehouses/with bigquery` starts.
 
+mod statements;
+
 use serde_json::{Value as Json, json};
 use siltstone_bigquery::ADAPTER;
 

@@ -61,13 +61,13 @@ pub fn a_snapshots_composite_key_can_hold_a_null(lab: &Lab) {
 }
 
 pub fn a_snapshot_refuses_what_would_corrupt_it(lab: &Lab) {
-    let (model, columns) = (snapshot(lab, json!({})), "id integer, amount decimal(6,2), changed_at timestamp");
+    let (model, columns) = (snapshot(lab, json!({})), "id integer, amount integer, changed_at timestamp");
     let twice = lab.select(columns, "1|1|2026-01-02 00:00:00; 1|2|2026-01-03 00:00:00");
     lab.refuses(&model, &twice, &["duplicate", "(1)"]);
     lab.load(&model, columns, "1|1|2026-01-01 00:00:00");
     lab.refuses(&model, &twice, &["duplicate", "(1)"]);
     lab.refuses(&model, &lab.select(columns, "NULL|1|2026-01-02 00:00:00"), &["null"]);
-    let finer = lab.select(&columns.replace("(6,2)", "(8,4)"), "1|1.2345|2026-01-02 00:00:00");
+    let finer = lab.select(&columns.replace("amount integer", "amount decimal(8,4)"), "1|1.2345|2026-01-02 00:00:00");
     lab.refuses(&model, &finer, &["amount", "1.2345"]);
     lab.assert_tidy();
 }

@@ -1,5 +1,7 @@
 //! Snowflake's real driver, against the emulator that `scripts/warehouses/with snowflake` starts.
 
+mod statements;
+
 use serde_json::{Value as Json, json};
 use siltstone_snowflake::ADAPTER;
 

@@ -95,7 +95,7 @@ impl<'a> Batch<'a> {
     fn preview(&self, stand_in: &Relation) -> Result<()> {
         let (job, dialect) = (self.job, self.job.dialect());
         let stored = dialect.all_rows(self.table, job.config());
-        if let Some(clone) = dialect.clone_table(stand_in, self.table) {
+        if let Some(clone) = dialect.clone_table(stand_in, self.table, &Config::default()) {
             job.session.execute(&clone)?;
             job.session.record(stand_in, Some(RelationType::Table));
         } else if let Some(sql) = preview::query(job, self.settings, &self.columns, &self.key, &stored, &self.source())
@@ -168,6 +168,10 @@ impl<'a> Batch<'a> {
     }
 
     fn write(&self) -> Result<Outcome> {
+        // With no rows to put in their place, `--empty` would only clear the listed partitions, or the whole table.
+        if self.job.invocation.empty && self.settings.method == Method::BuiltIn(Strategy::InsertOverwrite) {
+            return Ok(Outcome { response: Response::new("OK"), action: Action::Merged { rows: 0 } });
+        }
         let (name, arguments) = match &self.settings.method {
             Method::BuiltIn(strategy) => return self.write_with(*strategy),
             Method::Custom(name) => {

@@ -76,7 +76,7 @@ impl<'a> Loader<'a> {
         let within = dialect.within(&event_time, &batch.window);
         let stored = match batch.reason {
             Reason::Due => "0".to_owned(),
-            _ => format!("(select count(*) from {} where {within})", dialect.render(job.target())),
+            _ => format!("(select count(*) from {} where {within})", dialect.all_rows(job.target(), job.config())),
         };
         let counts =
             session.query(&format!("select count(*), count(case when {within} then 1 end), {stored} from {source}"))?;

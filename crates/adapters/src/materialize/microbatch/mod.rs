@@ -37,6 +37,7 @@ pub(super) fn materialize(job: &Job) -> Result<Outcome> {
     }
     let refresh = names::scratch(job.dialect(), job.target(), REFRESH);
     session.drop_if_listed(&refresh)?;
+    session.drop_if_listed(&names::scratch(job.dialect(), &refresh, names::STAGING))?;
     let mut owed = Owed::read(session, job.target())?;
 
     let retried = retried(job)?;
@@ -107,8 +108,10 @@ fn latest_event(job: &Job, schedule: &Schedule, loader: &Loader) -> Result<Optio
         }
     };
     let so_far = dialect.within(&event_time, &(schedule.size.floor(schedule.begin)..schedule.horizon(now)));
-    let latest =
-        job.session.query(&format!("select max({event_time}) from {} where {so_far}", dialect.render(job.target())))?;
+    let latest = job.session.query(&format!(
+        "select max({event_time}) from {} where {so_far}",
+        dialect.all_rows(job.target(), job.config())
+    ))?;
     Ok(match latest.first_row() {
         [Value::Date(day)] => Some(day.and_time(NaiveTime::MIN).and_utc()),
         [Value::Timestamp(at)] => Some(at.and_utc()),

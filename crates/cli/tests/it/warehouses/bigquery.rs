@@ -61,6 +61,13 @@ fn the_cross_database_macros_agree() {
 }
 
 #[test]
+fn a_failing_test_keeps_a_load_unpublished() {
+    // The emulator does not recognise a `clone` after a comment.
+    let (project, _) = shop(&[("dbt_project.yml", "name: shop\nprofile: shop\nquery-comment: null")]);
+    super::assert_tested_before_publishing(&project);
+}
+
+#[test]
 fn insert_overwrite_replaces_the_partitions_that_have_new_rows_or_are_listed() {
     let model =
         "{{ config(materialized='incremental', incremental_strategy='insert_overwrite', partitions=var('listed', none),
@@ -111,6 +118,8 @@ fn nested_columns_are_merged_and_never_reordered_in_silence() {
     let (project, _) = shop(&[("models/m.sql", model)]);
     project.dbt("run");
     project.dbt("run --vars 'fields: 3 as low, 4 as high'");
+    project.dbt("verify --vars 'fields: 3 as low, 4 as high'").lacks("pending");
+    project.dbt("verify").has("1 pending");
     project.exits(1, "run --vars 'fields: 6 as high, 5 as low'").has("span");
     assert_eq!(shown(&project, STORED), [r#"1|{"low":3,"high":4}|["a","b"]"#]);
 }
@@ -319,6 +328,56 @@ fn a_table_with_new_partitions_is_built_before_the_old_one_goes() {
     assert_eq!(shown(&shop.0, STORED), ["1"]);
     shop.0.dbt("run --vars 'id: 2'");
     assert_eq!(shown(&shop.0, STORED), ["2"]);
+}
+
+#[test]
+fn templates_and_settings_speak_of_projects_and_datasets() {
+    let (project, target) =
+        shop(&[("models/m.sql", "{{ config(dataset='raw') }} select 'a' as name, struct(1 as low) as span")]);
+    project.dbt("run");
+    let dataset = format!("{}_raw", target["dataset"].as_str().unwrap());
+    let query = "{% set m = ref('m') %} select '{{ m.project }} {{ m.dataset }} {{ m.information_schema('TABLES') | replace('.', '/') }}
+        {%- for column in adapter.get_columns_in_relation(m) %} {{ column.flatten()[0].name }}:{{ column.data_type }}{% endfor %}' as x";
+    let views = format!("`my-shop`/`{dataset}`/INFORMATION_SCHEMA/TABLES");
+    assert_eq!(shown(&project, query), [format!("my-shop {dataset} {views} name:STRING span.low:STRUCT<`low` INT64>")]);
+}
+
+#[test]
+fn a_materialized_view_is_refreshed_until_its_definition_changes() {
+    let shop =
+        shop(&[("models/m.sql", "{{ config(materialized='materialized_view') }} select {{ var('id', 1) }} as id")]);
+    // The emulator does not list materialized views, so the front keeps this one.
+    let label = Mutex::new(None);
+    let front = front(&shop, json!({}), move |call, pass| {
+        match (label.lock().unwrap(), call.text.split_once("dbt_definition', '")) {
+            (mut label, Some((_, rest))) => {
+                *label = Some(rest[..12].to_owned());
+                done(call)
+            }
+            (label, _) if label.is_some() && call.has("/tables") => {
+                let listed = json!([{"type": "MATERIALIZED_VIEW", "tableReference": {"tableId": "m"}}]);
+                (200, json!({"tables": listed, "labels": {"dbt_definition": *label}}))
+            }
+            _ if call.has("call bq.refresh_materialized_view") => done(call),
+            _ => pass(),
+        }
+    });
+    let counts = || ["create materialized", "call bq.", "replace materialized"].map(|sql| front.calls(sql).len());
+    shop.0.dbt("run");
+    shop.0.dbt("run");
+    assert_eq!(counts(), [1, 1, 0]);
+    shop.0.dbt("run --vars 'id: 2'");
+    assert_eq!(counts(), [1, 2, 1]);
+}
+
+#[test]
+fn a_seed_keeps_every_character() {
+    let (project, _) = shop(&[("seeds/s.csv", "id,note\n1,\"it's \\ \"\"Köln\"\"\n`@dbt_rows`\"\n2,\n")]);
+    project.dbt("seed");
+    assert_eq!(
+        shown(&project, "select * from {{ ref('s') }} order by 1"),
+        ["1|it's \\ \"Köln\"\n`@dbt_rows`", "2|null"]
+    );
 }
 
 #[test]

@@ -77,14 +77,32 @@ fn assert_demo_matches_duckdb(target: &Value) {
         assert!(played.status.success(), "{}", String::from_utf8_lossy(&[played.stdout, played.stderr].concat()));
         ["stg_orders", "fct_orders", "fct_visits", "daily_revenue", "dim_customers"]
             .map(|model| shown(&project, &format!("select * from {{{{ ref('{model}') }}}} order by 1")))
+            // Snowflake's emulator sums whole numbers as floats.
+            .map(|rows| rows.iter().map(|row| row.trim_end_matches(".0").to_owned()).collect::<Vec<_>>())
     };
     let on_duckdb = play(&json!({"type": "duckdb", "path": "shop.duckdb"}));
     assert_eq!(on_duckdb.each_ref().map(Vec::len), [8, 8, 5, 3, 3]);
     assert_eq!(play(target), on_duckdb);
 }
 
+/// Checks that a batch which fails a test never reaches the table, on a project that is aimed at a warehouse.
+fn assert_tested_before_publishing(project: &Project) {
+    let model =
+        "{{ config(materialized='incremental', incremental_strategy='append') }} select {{ var('id', 1) }} as id";
+    project.write("models/m.sql", model);
+    project.write("models/m.yml", "models: [{name: m, columns: [{name: id, data_tests: [unique]}]}]");
+    project.dbt("build --test-before-publish");
+    project.exits(1, "build --test-before-publish --store-failures");
+    project.dbt("build --test-before-publish --vars 'id: 2'");
+    assert_eq!(shown(project, "select * from {{ ref('m') }} order by 1"), ["1", "2"]);
+}
+
 /// Checks the cross-database macros whose spelling differs most, on a project that is aimed at a warehouse.
 fn assert_macros_agree(project: &Project) {
+    assert_macros_agree_but(project, &[]);
+}
+
+fn assert_macros_agree_but(project: &Project, left_out: &[&str]) {
     let [eve, new_year] =
         ["2025-12-31 23:59:59", "2026-01-01 00:00:01"].map(|at| format!("\"cast('{at}' as timestamp)\""));
     let datediff = |part| (format!("datediff({eve}, {new_year}, '{part}')"), if part == "second" { "2" } else { "1" });
@@ -104,6 +122,7 @@ fn assert_macros_agree(project: &Project) {
         .map(datediff)
         .into_iter()
         .chain(others)
+        .filter(|(call, _)| !left_out.iter().any(|name| call.starts_with(name)))
         .collect();
     let columns: Vec<_> =
         cases.iter().zip(1..).map(|((call, _), number)| format!("{{{{ {call} }}}} as c{number}")).collect();

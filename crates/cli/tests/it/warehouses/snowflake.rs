@@ -55,7 +55,11 @@ fn the_demo_gives_the_same_rows_as_on_duckdb() {
 
 #[test]
 fn the_cross_database_macros_agree() {
-    super::assert_macros_agree(&shop(&[]).0);
+    let (project, _) = shop(&[]);
+    // The emulator cannot slice the array that a limited `listagg` needs.
+    super::assert_macros_agree_but(&project, &["listagg"]);
+    let others = r#"select {{ listagg("'a'", "'-'") }} as a, {{ bool_or('1 = 1') }} as b, {{ safe_cast("'x'", type_int()) }} as c"#;
+    assert_eq!(shown(&project, others), ["a|true|null"]);
 }
 
 #[test]
@@ -77,7 +81,13 @@ fn insert_overwrite_replaces_the_whole_table() {
     let (project, _) = shop(&[("models/m.sql", &APPENDS.replace("append", "insert_overwrite"))]);
     project.dbt("run");
     project.dbt("run --vars 'id: 2'");
+    project.dbt("run --empty --vars 'id: 3'");
     assert_eq!(shown(&project, STORED), ["2"]);
+}
+
+#[test]
+fn a_failing_test_keeps_a_load_unpublished() {
+    super::assert_tested_before_publishing(&shop(&[]).0);
 }
 
 #[test]

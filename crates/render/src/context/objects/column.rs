@@ -96,7 +96,7 @@ impl ColumnValue {
     fn data_type(&self) -> String {
         match (&self.reported, self.string_size()) {
             (Some(reported), _) => reported.clone(),
-            (None, Ok(size)) => string_type(size),
+            (None, Ok(size)) => string_type(&self.warehouse, size),
             (None, Err(_)) if self.is_numeric() => numeric_type(&self.dtype, self.precision, self.scale),
             (None, Err(_)) => self.dtype.clone(),
         }
@@ -139,8 +139,10 @@ fn split_outside_brackets(text: &str, separator: char) -> impl Iterator<Item = &
     })
 }
 
-fn string_type(size: impl fmt::Display) -> String {
-    format!("character varying({size})")
+/// dbt's spelling of a text of some length, unless the warehouse's own has no length.
+fn string_type(warehouse: &Warehouse, size: impl fmt::Display) -> String {
+    let own = warehouse.dialect().type_name(Type::Text { length: Some(1) });
+    if own.contains('(') { format!("character varying({size})") } else { own }
 }
 
 fn numeric_type(dtype: &str, precision: Option<impl fmt::Display>, scale: Option<impl fmt::Display>) -> String {
@@ -151,7 +153,7 @@ fn call_class_method(warehouse: &Warehouse, method: &str, args: &[Value]) -> Res
     let dialect = warehouse.dialect();
     Ok(match method {
         "translate_type" => dialect.translate_type(bind(method, args, ["dtype"])?[0].str()?).into(),
-        "string_type" => string_type(bind(method, args, ["size"])?[0].value()?).into(),
+        "string_type" => string_type(warehouse, bind(method, args, ["size"])?[0].value()?).into(),
         "numeric_type" => {
             let [dtype, precision, scale] = bind(method, args, ["dtype", "precision", "scale"])?;
             numeric_type(dtype.str()?, precision.optional(), scale.optional()).into()

@@ -95,6 +95,11 @@ impl RelationValue {
         format!("{query} _dbt_{purpose}_subq_{}", self.name.name().replace(|c: char| !c.is_alphanumeric(), "_"))
     }
 
+    /// dbt's word for what the warehouse may call `name`.
+    fn unaliased<'a>(&self, name: &'a str) -> &'a str {
+        self.warehouse.dialect().setting_aliases().iter().find(|(alias, _)| *alias == name).map_or(name, |(_, it)| it)
+    }
+
     fn part(&self, name: &str) -> Option<&str> {
         match name {
             "database" => self.name.database.as_deref(),
@@ -129,7 +134,12 @@ impl RelationValue {
 
     fn information_schema(&self, view: Option<&str>) -> Self {
         let quoting = Quoting { identifier: false, ..self.name.quoting };
-        let name = Relation { schema: None, quoting, ..self.name.sibling("INFORMATION_SCHEMA") };
+        let has_own = self.warehouse.dialect().capabilities().information_in_schemas && view != Some("SCHEMATA");
+        let name = Relation {
+            schema: self.name.schema.clone().filter(|_| has_own),
+            quoting,
+            ..self.name.sibling("INFORMATION_SCHEMA")
+        };
         Self { view: view.map(str::to_owned), ..Self::new(&self.warehouse, name, Some(RelationType::View)) }
     }
 
@@ -201,7 +211,7 @@ impl From<RelationValue> for Value {
 impl Object for RelationValue {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let is = |kind| Value::from(self.kind == Some(kind));
-        Some(match key.as_str()? {
+        Some(match self.unaliased(key.as_str()?) {
             part @ ("database" | "schema" | "identifier" | "name" | "table") => self.part(part).into(),
             "type" => self.kind.map(|kind| kind.to_string()).into(),
             "is_table" => is(RelationType::Table),
