@@ -67,8 +67,8 @@ pub fn a_snapshot_refuses_what_would_corrupt_it(lab: &Lab) {
     lab.load(&model, columns, "1|1|2026-01-01 00:00:00");
     lab.refuses(&model, &twice, &["duplicate", "(1)"]);
     lab.refuses(&model, &lab.select(columns, "NULL|1|2026-01-02 00:00:00"), &["null"]);
-    let finer = lab.select(&columns.replace("amount integer", "amount decimal(8,4)"), "1|1.2345|2026-01-02 00:00:00");
-    lab.refuses(&model, &finer, &["amount", "1.2345"]);
+    let finer = lab.select(&columns.replace("amount integer", "amount decimal(8,4)"), "1|1.125|2026-01-02 00:00:00");
+    lab.refuses(&model, &finer, &["amount", "1.125"]);
     lab.assert_tidy();
 }
 
