@@ -404,3 +404,13 @@ fn a_fault_that_reaches_many_nodes_is_told_once_and_a_flood_is_cut_short() {
     }
     project.exits(2, "parse").has("There are 11 more errors.");
 }
+
+#[test]
+fn a_block_of_text_in_a_setting_loses_its_last_line_break_but_a_description_keeps_it() {
+    let properties =
+        "models:\n- name: a\n  description: |\n    One\n  config:\n    meta:\n      note: |\n        Two\n";
+    let project = Project::with(&[("models/a.sql", "select 1"), ("models/a.yml", properties)]);
+    project.dbt("parse");
+    let node = &project.json("target/manifest.json")["nodes"]["model.shop.a"];
+    assert_eq!([&node["description"], &node["config"]["meta"]["note"]], ["One\n", "Two"]);
+}

@@ -24,6 +24,10 @@ impl YamlFile {
             if is_late(below) {
                 return Ok(None);
             }
+            if !has_jinja(text) {
+                // dbt sends plain text through Jinja too, which drops the line break that ends a `|` block.
+                return Ok(text.strip_suffix('\n').map(Json::from));
+            }
             render(text).map(Some).map_err(|error| self.locate(error, &[at, below].concat()))
         })
     }
@@ -33,7 +37,7 @@ type Visit<'v> = dyn FnMut(&str, &[Step]) -> Result<Option<Json>, Diagnostic> + 
 
 fn walk<'a>(value: &'a mut Json, steps: &mut Vec<Step<'a>>, visit: &mut Visit) -> Result<(), Diagnostic> {
     if let Some(text) = value.as_str() {
-        if has_jinja(text)
+        if (has_jinja(text) || text.ends_with('\n'))
             && let Some(rendered) = visit(text, steps)?
         {
             *value = rendered;
