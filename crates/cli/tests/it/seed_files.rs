@@ -60,3 +60,10 @@ fn a_refused_file_names_its_line_and_leaves_the_old_table() {
         assert_eq!(project.rows("select * from analytics.s"), ["1|2026-03-14"]);
     }
 }
+
+#[test]
+fn single_quotes_are_part_of_a_cell_and_the_log_says_so_if_every_cell_has_them() {
+    let project = Project::with(&[("seeds/s.csv", "code,title\n'a','Allo\n'b',Ocean's\n")]);
+    project.dbt("seed").has("column 'code' keeps its single quotes").lacks("column 'title'");
+    assert_eq!(project.rows("from analytics.s order by code"), ["'a'|'Allo", "'b'|Ocean's"]);
+}

@@ -137,10 +137,20 @@ fn why_text(cells: &Cells, lines: &[usize]) -> Option<String> {
         let is_iso = |value: &str| dates::iso_date(value).is_some() || dates::sql_timestamp(value).is_some();
         ("dates", cells.values().find(|(_, value)| !is_iso(value)).or_else(|| cells.values().next())?)
     } else {
-        return None;
+        return single_quoted(cells, lines);
     };
     let line = lines[row];
     Some(format!(
         "stays text as written, because of '{value:.60}' on line {line}. If it holds {what}, give it a type in column_types"
+    ))
+}
+
+/// dbt-duckdb may guess that such quotes belong to the file and not to the values, which no other adapter does.
+fn single_quoted(cells: &Cells, lines: &[usize]) -> Option<String> {
+    let is_quoted = |value: &str| value.strip_prefix('\'').is_some_and(|rest| rest.ends_with('\''));
+    let (row, value) = cells.values().next().filter(|_| cells.values().all(|(_, value)| is_quoted(value)))?;
+    let line = lines[row];
+    Some(format!(
+        "keeps its single quotes, as in {value:.60} on line {line}. A CSV file quotes cells with double quotes"
     ))
 }
