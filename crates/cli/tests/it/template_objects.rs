@@ -169,3 +169,20 @@ fn the_cross_database_macros_give_sql_that_means_what_dbts_does() {
     let cases: Vec<_> = queries.iter().zip(cases).map(|(query, (_, wanted))| (query.as_str(), wanted)).collect();
     check(&Project::with(&[]), "", &cases);
 }
+
+#[test]
+fn graph_learns_of_a_macro_that_a_model_calls_only_when_it_runs() {
+    let project = Project::with(&[
+        ("macros/m.sql", "{% macro early() %}{% endmacro %}{% macro late() %}{% endmacro %}"),
+        (
+            "models/a.sql",
+            "{{ early() }} {% if execute and graph.nodes[model.unique_id].name %}{{ late() }}{% endif %} select 1",
+        ),
+        (
+            "models/b.sql",
+            "select '{{ graph.nodes['model.shop.a'].depends_on.macros | join(' ') if execute }}' from {{ ref('a') }}",
+        ),
+    ]);
+    project.dbt("run");
+    assert_eq!(project.rows("from analytics.b"), ["macro.shop.early macro.shop.late"]);
+}

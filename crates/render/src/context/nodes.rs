@@ -22,6 +22,14 @@ pub(super) fn graph(manifest: &Arc<Manifest>) -> Value {
     jinja::dict(sections.into_iter().chain([("groups", json_dict(&manifest.groups))]))
 }
 
+/// Adds to a node's `depends_on.macros` in `graph`, unless a template has changed what is there.
+pub(super) fn add_macro(graph: &Value, node: &str, called: &NodeId) -> Option<()> {
+    let path = ["nodes", node, "depends_on", "macros"];
+    let macros = path.into_iter().try_fold(graph.clone(), |value, key| value.get_attr(key).ok())?;
+    let (macros, called) = (macros.downcast_object_ref::<jinja::List>()?, Value::from(called.clone()));
+    if macros.to_vec().contains(&called) { None } else { macros.push(called).ok() }
+}
+
 /// One kind of node by id. `compiled` holds the SQL of those that have run.
 fn section(manifest: &Arc<Manifest>, name: &'static str, compiled: HashMap<NodeId, Value>) -> Value {
     let manifest = manifest.clone();

@@ -9,7 +9,7 @@ use siltstone_adapters::templates::Rendering;
 use siltstone_core::node::version_text;
 use siltstone_core::{Diagnostic, JsonMap, Manifest, Node, NodeId, ResourceType, artifact};
 
-use super::{Library, nodes};
+use super::{Library, lock, nodes};
 use crate::jinja::{self, Value};
 
 /// What one rendering sees in place of the real thing. A unit test is made of these.
@@ -47,6 +47,8 @@ pub(crate) struct RunState {
     /// Each ephemeral model is rendered once, however many nodes read it.
     pub ephemerals: Mutex<HashMap<NodeId, Arc<Fragment>>>,
     graph: OnceLock<Value>,
+    /// Each model and macro that only the second pass showed it to call, until `graph` is next asked for.
+    late_calls: Mutex<Vec<(NodeId, NodeId)>>,
     selected_value: OnceLock<Value>,
 }
 
@@ -57,7 +59,7 @@ impl RunState {
         selected: Vec<NodeId>,
         deferred: Option<Arc<Manifest>>,
     ) -> Self {
-        let (ephemerals, graph, selected_value) = Default::default();
+        let (ephemerals, graph, late_calls, selected_value) = Default::default();
         Self {
             library,
             manifest,
@@ -65,6 +67,7 @@ impl RunState {
             deferred,
             ephemerals,
             graph,
+            late_calls,
             selected_value,
         }
     }
@@ -72,7 +75,21 @@ impl RunState {
     /// One value for the whole run, because packages keep their state in it.
     pub(super) fn graph(&self) -> Value {
         jinja::allow_work_for(self.manifest.nodes.len());
-        self.graph.get_or_init(|| nodes::graph(&self.manifest)).clone()
+        let graph = self.graph.get_or_init(|| nodes::graph(&self.manifest));
+        for (model, called) in lock(&self.late_calls).drain(..) {
+            nodes::add_macro(graph, &model, &called);
+        }
+        graph.clone()
+    }
+
+    /// As in dbt, `graph` learns of a macro that a model calls only when `execute` is true.
+    pub(super) fn note_call(&self, node: &Node, called: &NodeId) {
+        if node.as_model().is_some() && !node.depends_on.macros.contains(called) {
+            let (call, mut calls) = ((node.unique_id.clone(), called.clone()), lock(&self.late_calls));
+            if calls.last() != Some(&call) {
+                calls.push(call);
+            }
+        }
     }
 
     pub(super) fn selected(&self) -> Value {

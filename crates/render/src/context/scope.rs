@@ -207,6 +207,9 @@ impl Scope {
         }
         if self.depth.fetch_add(1, Relaxed) == 0 {
             self.record(|seen| seen.add_macro(&definition.id));
+            if let Some(running) = self.running().filter(|_| self.assigned("sql").is_none()) {
+                running.run.note_call(&self.node, &definition.id);
+            }
         }
         let result = definition.code.call(&self.globals(), args);
         self.depth.fetch_sub(1, Relaxed);
