@@ -41,6 +41,18 @@
   select generated_number from generate_series(1, {{ upper_bound }}) as series (generated_number)
 {% endmacro %}
 
+{# A function is a macro, which has no result type of its own. #}
+{% macro duckdb__scalar_function_sql(target_relation) %}
+  {%- do unsupported_volatility_warning(config.get('volatility')) -%}
+  create or replace macro {{ target_relation.render() }}(
+    {%- for argument in model.arguments %}
+      {{- argument.name }} {{ argument.data_type }}
+      {%- if argument.get('default_value') is not none %} := {{ argument.default_value }}{% endif %}
+      {{- '' if loop.last else ', ' }}
+    {%- endfor -%}
+  ) as cast(({{ '\n' ~ sql.rstrip().rstrip(';') ~ '\n' }}) as {{ model.returns.data_type }})
+{%- endmacro %}
+
 {# For `on-run-start` with a database in memory: gives each external parent that is not in this run its view back. #}
 {% macro register_upstream_external_models() %}
   {% set parents = [] %}
@@ -50,4 +62,36 @@
   {% for id in parents | unique | reject('in', selected_resources) if id in graph.nodes %}
     {% if graph.nodes[id].config.materialized == 'external' %}{% do _engine.materialize_node(id, 'external_view') %}{% endif %}
   {% endfor %}
+{% endmacro %}
+
+{# Where an external model's files go unless it gives a `location`. #}
+{% macro external_location(relation, config) %}
+  {% set options = {} %}
+  {% for name, value in (config.get('options') or {}).items() %}{% do options.update({name | lower: value}) %}{% endfor %}
+  {% set ending = '' if 'partition_by' in options else '.' ~ (config.get('format') or options.format or 'parquet') %}
+  {% do return(target.external_root ~ '/' ~ relation.identifier ~ ending) %}
+{% endmacro %}
+
+{% macro location_exists(location) %}{% do return(adapter.location_exists(location)) %}{% endmacro %}
+
+{# The methods that dbt-duckdb adds to `adapter`. #}
+
+{% macro adapter__external_root() %}{% do return(target.external_root) %}{% endmacro %}
+{% macro adapter__disable_transactions() %}{% do return(target.disable_transactions or false) %}{% endmacro %}
+{% macro adapter__get_binding_char() %}?{% endmacro %}
+
+{% macro adapter__is_motherduck() %}
+  {% for database in [target] + (target.attach or []) if database.path.startswith(('md:', 'motherduck:')) %}
+    {% do return(true) %}
+  {% endfor %}
+  {% do return(false) %}
+{% endmacro %}
+
+{% macro adapter__location_exists(location) %}
+  {% set files = "select 1 from glob('" ~ adapter.escape_sql_string(location) ~ "') limit 1" %}
+  {% do return(execute and adapter.execute(files, fetch=true)[1] | length > 0) %}
+{% endmacro %}
+
+{% macro adapter__get_seed_file_path(model) %}
+  {% do return(model.root_path ~ '/' ~ model.original_file_path) %}
 {% endmacro %}

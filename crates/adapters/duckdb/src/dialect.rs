@@ -58,6 +58,13 @@ impl Dialect for DuckDialect {
         include_str!("../macros.sql")
     }
 
+    fn review(&self, config: &Config) -> Result<Vec<String>> {
+        if config.str("materialized") == Some("incremental") && config.str("incremental_strategy") == Some("merge") {
+            merge::check(config)?;
+        }
+        Ok(Vec::new())
+    }
+
     fn source_location(&self, source: &Node) -> Result<Option<String>> {
         source::location(source)
     }

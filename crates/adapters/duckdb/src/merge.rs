@@ -93,9 +93,13 @@ pub fn has_own_settings(config: &Config) -> bool {
     SHORTHANDS[..3].iter().chain(&["merge_clauses", "merge_returning_columns"]).any(|name| is_set(config, name))
 }
 
-/// The merge for a load.
-pub fn statement(load: &Load) -> Result<Statement> {
-    let config = load.config;
+/// Refuses settings that no merge could follow, so that they fail on a model's first run and not on its second.
+pub fn check(config: &Config) -> Result<()> {
+    clauses(config).map(drop)
+}
+
+/// What to do with the rows that match, and with those that do not.
+fn clauses(config: &Config) -> Result<(Vec<Clause>, Vec<Clause>)> {
     let given = config.parse::<Clauses>("merge_clauses")?.unwrap_or_default();
     let conflicts = SHORTHANDS.iter().filter(|name| is_set(config, "merge_clauses") && is_set(config, name)).join(", ");
     if !conflicts.is_empty() {
@@ -111,7 +115,13 @@ pub fn statement(load: &Load) -> Result<Statement> {
     let matched =
         given.when_matched.unwrap_or_else(|| vec![Clause { update, ..default(Action::Update, SHORTHANDS[0]) }]);
     let unmatched = given.when_not_matched.unwrap_or_else(|| vec![default(Action::Insert, SHORTHANDS[1])]);
+    Ok((matched, unmatched))
+}
 
+/// The merge for a load.
+pub fn statement(load: &Load) -> Result<Statement> {
+    let config = load.config;
+    let (matched, unmatched) = clauses(config)?;
     let all = || matched.iter().map(|it| ("matched", it)).chain(unmatched.iter().map(|it| ("not matched", it)));
     let mut clauses: Vec<_> = all().map(|(when, clause)| clause.sql(when, load)).try_collect()?;
     let returning = config.strings("merge_returning_columns").join(", ");

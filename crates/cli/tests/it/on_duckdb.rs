@@ -201,3 +201,22 @@ fn every_type_of_result_reaches_a_template() {
          00000000-0000-0000-0000-000000000001 / infinity",
     );
 }
+
+#[test]
+fn an_external_model_can_ask_whether_its_file_exists_and_add_to_it() {
+    let model = "{{ config(materialized='external') }}
+        {% set file = external_location(this, config) %}
+        {% if adapter.location_exists(file) %} from '{{ file }}' union all {% endif %}
+        select '{{ adapter.external_root() }}' as root, {{ adapter.is_motherduck() }} as is_remote";
+    let project = Project::with(&[("models/visits.sql", model)]);
+    project.dbt("run");
+    project.dbt("run");
+    assert_eq!(project.rows(&format!("from '{}'", project.path("visits.parquet").display())), [".|false", ".|false"]);
+}
+
+#[test]
+fn merge_settings_that_contradict_each_other_fail_on_the_first_run() {
+    let model = "{{ config(materialized='incremental', incremental_strategy='merge', unique_key='id',
+        merge_update_condition='true', merge_clauses={'when_matched': [{'action': 'delete'}]}) }} select 1 as id";
+    Project::with(&[("models/a.sql", model)]).exits(1, "run").has("merge_clauses cannot be used together");
+}

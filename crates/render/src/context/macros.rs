@@ -94,6 +94,11 @@ impl Object for Namespace {
 }
 
 impl Scope {
+    /// A method of `adapter` that only this warehouse has. Its crate writes that as the macro `adapter__<name>`.
+    pub(super) fn warehouse_method(self: &Arc<Self>, name: &str) -> Option<Value> {
+        self.library.built_in.get(&format!("adapter__{name}")).map(|definition| Bound::value(self, definition))
+    }
+
     /// Projects call dbt's `postgres__create_table_as` and its kin by name. Our `default__` ones ask the dialect.
     pub(super) fn standard_variant(self: &Arc<Self>, name: &str) -> Option<Value> {
         let name = name.strip_prefix(self.dialect().name())?.strip_prefix("__")?;

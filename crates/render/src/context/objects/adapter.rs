@@ -40,15 +40,17 @@ impl Object for Adapter {
             "Column" => Some(ColumnClass::value(library)),
             "config" => Some(runtime_config(library)),
             "behavior" => Some(Value::from_object(Behavior(self.0.clone()))),
-            name => [PURE, LISTS, OTHERS].into_iter().find_map(|methods| bound_method(self, methods, name)),
+            name => (([PURE, LISTS, OTHERS].into_iter()).find_map(|methods| bound_method(self, methods, name)))
+                .or_else(|| self.0.warehouse_method(name)),
         }
     }
 
-    fn call_method(self: &Arc<Self>, _: &mut State, method: &str, args: &[Value]) -> Result<Value> {
+    fn call_method(self: &Arc<Self>, state: &mut State, method: &str, args: &[Value]) -> Result<Value> {
         let is_in = |methods: &str| methods.split(' ').contains(&method);
         let may_query = self.0.library.base.invocation.args.get("introspect") != Some(&Json::Bool(false));
         match self.0.running() {
             _ if is_in(PURE) => self.answer(method, args),
+            _ if let Some(own) = self.0.warehouse_method(method) => own.call(state, args),
             Some(_) if !may_query && (is_in(LISTS) || matches!(method, "execute" | "add_query")) => {
                 Err(fail("This template queries the warehouse, which --no-introspect forbids"))
             }
