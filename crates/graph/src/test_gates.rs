@@ -27,8 +27,8 @@ pub(crate) fn gates(dag: &Dag, selected: &NodeSet) -> Vec<Gate> {
         tests_by_inputs.entry(dag.parents(test).collect()).or_default().push(test);
     }
     let can_wait = dag.filter(|node| {
-        use ResourceType::{Analysis, Model, Operation, Seed, Snapshot};
-        matches!(node.resource_type(), Model | Seed | Snapshot | Analysis | Operation)
+        use ResourceType::{Analysis, Function, Model, Operation, Seed, Snapshot};
+        matches!(node.resource_type(), Function | Model | Seed | Snapshot | Analysis | Operation)
     });
 
     let mut gates = Vec::new();

@@ -60,3 +60,8 @@
 {% macro bigquery__datediff(first_date, second_date, datepart) %}
   datetime_diff(cast({{ second_date }} as datetime), cast({{ first_date }} as datetime), {{ datepart }})
 {%- endmacro %}
+
+{% macro bigquery__scalar_function_volatility_sql() %}
+  {%- do unsupported_volatility_warning(config.get('volatility')) %}
+{%- endmacro %}
+{% macro bigquery__scalar_function_body_sql() %}({{ '\n' ~ sql ~ '\n' }}){% endmacro %}

@@ -39,3 +39,12 @@
 {% macro unset_query_tag(original_query_tag) %}{% do adapter.dispatch('unset_query_tag', 'dbt')(original_query_tag) %}{% endmacro %}
 {% macro snowflake__set_query_tag() %}{% do return(none) %}{% endmacro %}
 {% macro snowflake__unset_query_tag(original_query_tag) %}{% endmacro %}
+
+{# The language comes before the body, dollar quotes have no tag, and there is no `stable`. #}
+{% macro snowflake__scalar_function_sql(target_relation) %}
+  {%- set is_stable = config.get('volatility') == 'stable' %}
+  {%- do unsupported_volatility_warning('stable' if is_stable else none) -%}
+  create or replace function {{ target_relation.render() }}({{ formatted_scalar_function_args_sql() }})
+  returns {{ model.returns.data_type }} language sql {{ '' if is_stable else scalar_function_volatility_sql() }}
+  as $${{ '\n' ~ sql ~ '\n' }}$$
+{%- endmacro %}

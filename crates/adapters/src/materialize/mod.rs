@@ -2,11 +2,13 @@
 
 pub mod audit;
 pub mod clone;
+mod function;
 pub mod incremental;
 mod job;
 mod materialized_view;
 pub mod microbatch;
 mod outcome;
+pub mod pointer;
 pub mod replace;
 pub mod seed;
 pub mod snapshot;
@@ -26,6 +28,7 @@ pub type Materialization = fn(&Job) -> Result<Outcome>;
 /// The materialization of this name, if it is built in or the warehouse has it.
 pub fn find(warehouse: &Warehouse, name: &str) -> Option<Materialization> {
     warehouse.driver().materialization(name).or(match name {
+        "function" => Some(function::materialize),
         "incremental" => Some(incremental::materialize),
         "materialized_view" => Some(materialized_view::materialize),
         "seed" => Some(seed::materialize),
@@ -45,5 +48,6 @@ pub fn materialize(job: &Job) -> Result<Outcome> {
         return Err(Diagnostic::compilation(format!("No materialization '{name}' was found for adapter {adapter}!"))
             .did_you_mean(name, ["view", "table", "incremental", "ephemeral"]));
     };
-    audit::guarding(job, || materialization(job).inspect_err(|_| job.session.rollback()))
+    let outcome = audit::guarding(job, || materialization(job).inspect_err(|_| job.session.rollback()))?;
+    pointer::refresh(job).map(|()| outcome)
 }

@@ -50,3 +50,7 @@
   {%- set type = 'timestamp' if datepart in ['hour', 'minute', 'second'] else 'date' %}
   {{ dbt.default__date_spine(datepart, dbt.cast(start_date, type), dbt.cast(end_date, type)) }}
 {% endmacro %}
+
+{% macro trino__scalar_function_sql(target_relation) %}
+  {% do exceptions.raise_compiler_error('User-defined functions are not supported on trino') %}
+{% endmacro %}

@@ -17,6 +17,7 @@ pub const KINDS: &[ResourceType] = &[
     ResourceType::Test,
     ResourceType::Snapshot,
     ResourceType::Analysis,
+    ResourceType::Function,
     ResourceType::Operation,
     ResourceType::Seed,
 ];

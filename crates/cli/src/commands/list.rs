@@ -16,7 +16,7 @@ use crate::workspace::Workspace;
 
 const KINDS: &[ResourceType] = {
     use ResourceType::*;
-    &[Model, Snapshot, Seed, Test, UnitTest, Source, Exposure, Metric, SavedQuery, SemanticModel, Analysis]
+    &[Model, Snapshot, Seed, Test, UnitTest, Source, Exposure, Metric, SavedQuery, SemanticModel, Function, Analysis]
 };
 
 const DEFAULT_KEYS: [&str; 10] = [
@@ -64,9 +64,9 @@ fn search_name(node: &Node) -> String {
 
 /// The `--select` value for exactly this node.
 fn selector(node: &Node) -> String {
-    use ResourceType::{Analysis, Model, Seed, Snapshot, Test};
+    use ResourceType::{Analysis, Function, Model, Seed, Snapshot, Test};
     match node.resource_type() {
-        Model | Snapshot | Seed | Test | Analysis => node.fqn.join("."),
+        Model | Snapshot | Seed | Test | Function | Analysis => node.fqn.join("."),
         kind => format!("{kind}:{}.{}", node.package_name, search_name(node)),
     }
 }

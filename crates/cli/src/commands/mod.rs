@@ -42,9 +42,9 @@ pub fn run(context: &Context) -> Ending {
 }
 
 fn dispatch(context: &Context) -> Ending {
-    use ResourceType::{Exposure, Model, SavedQuery, Seed, Snapshot, Test, UnitTest};
+    use ResourceType::{Exposure, Function, Model, SavedQuery, Seed, Snapshot, Test, UnitTest};
     match context.command() {
-        Command::Build => build::run(context, &[Model, Seed, Snapshot, Test, UnitTest, Exposure, SavedQuery]),
+        Command::Build => build::run(context, &[Model, Seed, Snapshot, Test, UnitTest, Function, Exposure, SavedQuery]),
         Command::Run => build::run(context, &[Model]),
         Command::Test => build::run(context, &[Test, UnitTest]),
         Command::Seed => build::run(context, &[Seed]),

@@ -109,7 +109,7 @@ impl<'a> Run<'a> {
     pub fn create_schemas(&self) -> Result<(), Diagnostic> {
         let invocation = &self.workspace.context.invocation;
         let writes = |node: &&Arc<Node>| match node.resource_type() {
-            ResourceType::Model | ResourceType::Seed | ResourceType::Snapshot => true,
+            ResourceType::Model | ResourceType::Seed | ResourceType::Snapshot | ResourceType::Function => true,
             ResourceType::Test => node.config.bool("store_failures").unwrap_or(invocation.store_failures),
             _ => false,
         };

@@ -8,6 +8,7 @@ mod commands;
 mod compiling;
 mod extending;
 mod flags;
+mod functions;
 mod incremental;
 mod jinja;
 mod logic;
@@ -32,5 +33,6 @@ mod state;
 mod template_objects;
 mod unit_tests;
 mod verify;
+mod version_pointers;
 #[cfg(feature = "server-tests")]
 mod warehouses;

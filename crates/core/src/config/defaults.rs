@@ -52,6 +52,10 @@ pub(super) fn of(resource_type: ResourceType) -> &'static JsonMap {
             },
         }))),
         ResourceType::Analysis | ResourceType::Operation | ResourceType::SqlOperation => once!(buildable(Json::Null)),
+        ResourceType::Function => once!(buildable(json!({
+            "materialized": "function", "type": "scalar", "volatility": null, "runtime_version": null,
+            "entry_point": null, "snowflake": {"quote_args": true},
+        }))),
         ResourceType::Test => once!(join([
             runnable(),
             json!({

@@ -48,6 +48,7 @@ impl<'p> FolderConfigs<'p> {
             ResourceType::Test => "tests",
             ResourceType::UnitTest => "unit_tests",
             ResourceType::Source => "sources",
+            ResourceType::Function => "functions",
             ResourceType::Exposure => "exposures",
             ResourceType::Metric => "metrics",
             ResourceType::SemanticModel => "semantic-models",

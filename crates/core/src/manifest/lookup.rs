@@ -1,4 +1,4 @@
-//! Finds the node that a `ref()`, a `source()` or a `metric()` names.
+//! Finds the node that a `ref()`, a `source()`, a `metric()` or a `function()` names.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -17,6 +17,8 @@ pub enum Target<'a> {
     Source(&'a str, &'a str),
     /// A metric's package, if given, and its name.
     Metric(Option<&'a str>, &'a str),
+    /// A function's package, if given, and its name.
+    Function(Option<&'a str>, &'a str),
 }
 
 /// Why a name gives no node.
@@ -36,6 +38,7 @@ pub struct Lookup {
     refable: Names,
     sources: Names,
     metrics: Names,
+    functions: Names,
 }
 
 type Names = HashMap<String, Vec<Entry>>;
@@ -53,7 +56,7 @@ impl Target<'_> {
             Self::Ref(Ref { name, version: Some(version), .. }) => format!("{name}.v{}", version_text(version)).into(),
             Self::Ref(wanted) => wanted.name.as_str().into(),
             Self::Source(source, table) => format!("{source}.{table}").into(),
-            Self::Metric(_, name) => (*name).into(),
+            Self::Metric(_, name) | Self::Function(_, name) => (*name).into(),
         }
     }
 
@@ -61,7 +64,7 @@ impl Target<'_> {
         match self {
             Self::Ref(wanted) => wanted.package.as_deref(),
             Self::Source(..) => None,
-            Self::Metric(package, _) => *package,
+            Self::Metric(package, _) | Self::Function(package, _) => *package,
         }
     }
 }
@@ -84,6 +87,7 @@ impl Lookup {
                 }
                 NodeKind::Source(source) => add(&mut lookup.sources, format!("{}.{}", source.source_name, node.name)),
                 NodeKind::Metric => add(&mut lookup.metrics, node.name.clone()),
+                NodeKind::Function(_) => add(&mut lookup.functions, node.name.clone()),
                 _ if node.is_refable() => add(&mut lookup.refable, node.name.clone()),
                 _ => {}
             }
@@ -102,6 +106,7 @@ impl Lookup {
             Target::Ref(_) => &self.refable,
             Target::Source(..) => &self.sources,
             Target::Metric(..) => &self.metrics,
+            Target::Function(..) => &self.functions,
         }
     }
 
@@ -128,6 +133,7 @@ impl Lookup {
             Target::Ref(wanted) => ("node", wanted.name.as_str().into(), wanted.version.as_ref()),
             Target::Source(..) => ("source", target.key(), None),
             Target::Metric(..) => ("metric", target.key(), None),
+            Target::Function(..) => ("function", target.key(), None),
         };
         if let Unresolved::Ambiguous(ids) = why {
             return format!(
@@ -159,6 +165,7 @@ impl Lookup {
             }
             (_, Target::Source(..)) => "Declare it under `sources:` in a YAML file.",
             (_, Target::Metric(..)) => "Declare it under `metrics:` in a YAML file.",
+            (_, Target::Function(..)) => "function() takes the name of a file in `functions`, without its extension.",
         });
         if *why != Unresolved::Missing {
             return error;

@@ -31,6 +31,8 @@ struct File {
     #[serde(default)]
     unit_tests: Section,
     #[serde(default)]
+    functions: Section,
+    #[serde(default)]
     docs: IndexMap<NodeId, Doc>,
     #[serde(default)]
     groups: JsonMap,
@@ -74,6 +76,7 @@ impl Manifest {
             file.semantic_models,
             file.saved_queries,
             file.unit_tests,
+            file.functions,
         ];
         let disabled = file.disabled.into_iter().flat_map(IndexMap::into_values).flatten();
         let (nodes, orphans): (Vec<_>, _) =

@@ -33,6 +33,9 @@ pub struct Compiled {
     pub build_path: Option<PathBuf>,
 }
 
+const SECTIONS: [&str; 8] =
+    ["nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "unit_tests", "functions"];
+
 fn section_of(node: &Node) -> &'static str {
     match node.resource_type() {
         ResourceType::Source => "sources",
@@ -41,6 +44,7 @@ fn section_of(node: &Node) -> &'static str {
         ResourceType::SemanticModel => "semantic_models",
         ResourceType::SavedQuery => "saved_queries",
         ResourceType::UnitTest => "unit_tests",
+        ResourceType::Function => "functions",
         _ => "nodes",
     }
 }
@@ -61,7 +65,7 @@ impl Manifest {
         artifact::write_with(path, |out| {
             out.write_all(b"{\"metadata\":")?;
             serde_json::to_writer(&mut *out, &self.metadata(invocation))?;
-            for name in ["nodes", "sources", "exposures", "metrics", "semantic_models", "saved_queries", "unit_tests"] {
+            for name in SECTIONS {
                 let entry = |node: &'_ std::sync::Arc<Node>| compiled.get(&node.unique_id);
                 section(out, name, self.section(name).map(|node| (&*node.unique_id, WithCode(node, entry(node)))))?;
             }
@@ -71,9 +75,7 @@ impl Manifest {
                 "docs",
                 self.docs.iter().map(|(id, doc)| (&**id, Named { unique_id: id, resource_type: "doc", rest: doc })),
             )?;
-            for (name, entries) in
-                [("groups", &self.groups), ("selectors", &self.selectors), ("functions", &<_>::default())]
-            {
+            for (name, entries) in [("groups", &self.groups), ("selectors", &self.selectors)] {
                 section(out, name, entries.iter().map(|(key, value)| (key.as_str(), value)))?;
             }
             section(out, "disabled", grouped(self.disabled.iter().map(|node| (&*node.unique_id, &**node)), []))?;

@@ -114,6 +114,7 @@ enum Field<'a> {
     Docs { show: bool, node_color: Option<&'a Json> },
     Contract { enforced: bool, alias_types: bool, checksum: Option<&'a Json> },
     TestMetadata { name: &'a str, kwargs: &'a JsonMap, namespace: Option<&'a str> },
+    NoType { data_type: &'a str },
     NoEntries {},
 }
 
@@ -124,6 +125,7 @@ impl Node {
             NodeKind::Model(_) => &[IDENTITY, FILE, CODE, MODEL],
             NodeKind::Seed { .. } => &[IDENTITY, FILE, &["root_path"]],
             NodeKind::GenericTest(_) => &[IDENTITY, FILE, CODE, GENERIC_TEST],
+            NodeKind::Function(_) => &[IDENTITY, FILE, CODE, &["arguments", "returns", "overloads"]],
             NodeKind::Operation { .. } => &[IDENTITY, FILE, CODE, &["index"]],
             NodeKind::Snapshot | NodeKind::SingularTest | NodeKind::Analysis | NodeKind::SqlOperation => {
                 &[IDENTITY, FILE, CODE]
@@ -167,6 +169,12 @@ impl Node {
             (NodeKind::Model(model), "primary_key") => Field::Texts(&model.primary_key),
             (NodeKind::Seed { root_path }, "root_path") => Field::Path(root_path),
             (NodeKind::Seed { .. }, "depends_on") => Field::OnlyMacros { macros: &self.depends_on.macros },
+            (NodeKind::Function(function), "language") => Field::Language(function.language),
+            (NodeKind::Function(function), "arguments") => Field::Items(&function.arguments),
+            (NodeKind::Function(function), "overloads") => Field::Items(&function.overloads),
+            (NodeKind::Function(function), "returns") => {
+                function.returns.as_ref().map_or(Field::NoType { data_type: "" }, |it| Field::Json(Some(it)))
+            }
             (NodeKind::Operation { index }, "index") => Field::Index(*index),
             (NodeKind::GenericTest(test), "column_name") => Field::Text(test.column_name.as_deref()),
             (NodeKind::GenericTest(test), "file_key_name") => Field::Text(test.file_key_name.as_deref()),

@@ -43,6 +43,8 @@ pub enum ResourceType {
     Test,
     UnitTest,
     Analysis,
+    /// A user-defined function.
+    Function,
     /// An `on-run-start` or `on-run-end` hook.
     Operation,
     /// The query of `--inline`.
@@ -105,6 +107,7 @@ pub enum NodeKind {
     GenericTest(Box<GenericTest>),
     UnitTest(Box<UnitTest>),
     Analysis,
+    Function(Box<Function>),
     Operation {
         index: usize,
     },
@@ -143,6 +146,7 @@ pub enum Language {
     #[default]
     Sql,
     Python,
+    Javascript,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -154,6 +158,17 @@ pub struct Model {
     pub deprecation_date: Option<String>,
     /// Inferred from its constraints or its tests.
     pub primary_key: Vec<String>,
+    /// The name of the view that points to it, if it is the latest version and `latest_version_pointer` is on.
+    pub pointer: Option<String>,
+}
+
+/// A function's signature, as its entry in a properties file declares it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Function {
+    pub language: Language,
+    pub arguments: Vec<Json>,
+    pub returns: Option<Json>,
+    pub overloads: Vec<Json>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -202,6 +217,7 @@ impl NodeKind {
             NodeKind::SingularTest | NodeKind::GenericTest(_) => ResourceType::Test,
             NodeKind::UnitTest(_) => ResourceType::UnitTest,
             NodeKind::Analysis => ResourceType::Analysis,
+            NodeKind::Function(_) => ResourceType::Function,
             NodeKind::Operation { .. } => ResourceType::Operation,
             NodeKind::SqlOperation => ResourceType::SqlOperation,
             NodeKind::Source(_) => ResourceType::Source,

@@ -3,7 +3,7 @@
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 
-use super::{Checksum, GenericTest, Model, Node, NodeKind, ResourceType, Source, UnitTest};
+use super::{Checksum, Function, GenericTest, Model, Node, NodeKind, ResourceType, Source, UnitTest};
 use crate::relation::Quoting;
 use crate::{Json, JsonMap, Relation};
 
@@ -29,6 +29,7 @@ impl Fields {
                 constraints: self.take("constraints")?,
                 deprecation_date: self.take("deprecation_date")?,
                 primary_key: self.take("primary_key")?,
+                pointer: None,
             })),
             ResourceType::Test if self.0.contains_key("test_metadata") => {
                 let mut metadata = Fields(self.take("test_metadata")?);
@@ -59,6 +60,12 @@ impl Fields {
             ResourceType::Test => NodeKind::SingularTest,
             ResourceType::Snapshot => NodeKind::Snapshot,
             ResourceType::Analysis => NodeKind::Analysis,
+            ResourceType::Function => NodeKind::Function(Box::new(Function {
+                language: self.take("language")?,
+                arguments: self.take("arguments")?,
+                returns: self.take("returns")?,
+                overloads: self.take("overloads")?,
+            })),
             ResourceType::SqlOperation => NodeKind::SqlOperation,
             ResourceType::Exposure => NodeKind::Exposure,
             ResourceType::Metric => NodeKind::Metric,

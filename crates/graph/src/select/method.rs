@@ -99,10 +99,10 @@ pub(super) fn test_name(node: &Node) -> Option<&str> {
     }
 }
 
-/// Whether it is one of the manifest's `nodes`, as opposed to what only YAML declares.
+/// Whether it is one of the manifest's `nodes` or `functions`, as opposed to what only YAML declares.
 pub(crate) fn is_from_code(node: &Node) -> bool {
-    use ResourceType::{Analysis, Model, Operation, Seed, Snapshot, SqlOperation, Test};
-    matches!(node.resource_type(), Model | Seed | Snapshot | Test | Analysis | Operation | SqlOperation)
+    use ResourceType::{Analysis, Function, Model, Operation, Seed, Snapshot, SqlOperation, Test};
+    matches!(node.resource_type(), Function | Model | Seed | Snapshot | Test | Analysis | Operation | SqlOperation)
 }
 
 /// A model's `access`.

@@ -148,6 +148,7 @@ fn same_contents(old: &Node, new: &Node) -> bool {
                 && same_data(before.freshness.as_ref(), after.freshness.as_ref())
                 && same_fields(&["quoting", "external"])
         }
+        (NodeKind::Function(before), NodeKind::Function(after)) => same_code() && before == after,
         (NodeKind::UnitTest(before), NodeKind::UnitTest(after)) => same_unit_test(before, after),
         (_, NodeKind::GenericTest(_)) => same_place_and_config(),
         (_, NodeKind::Exposure) => {

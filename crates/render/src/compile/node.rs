@@ -102,7 +102,9 @@ impl NodeRenderer {
         let outcome = self.scope.outcome()?;
         // dbt would report success and roll back whatever a materialization forgot to commit.
         if self.scope.node.is_refable() {
-            self.scope.second().session.commit()?;
+            let (scope, session) = (&self.scope, &self.scope.second().session);
+            session.commit()?;
+            materialize::pointer::refresh(&Job::new(&scope.node, "", session, self, &scope.library.base.invocation))?;
         }
         Ok(outcome)
     }

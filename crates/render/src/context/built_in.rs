@@ -9,10 +9,11 @@ use siltstone_adapters::{Warehouse, materialize, templates};
 use super::library::{BUILT_IN, Definition, Package};
 use crate::jinja::{self, Block, BlockKind, Source};
 
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     include_str!("../../macros/columns.sql"),
     include_str!("../../macros/cross_database.sql"),
     include_str!("../../macros/dates.sql"),
+    include_str!("../../macros/functions.sql"),
     include_str!("../../macros/generic_tests.sql"),
     include_str!("../../macros/materializing.sql"),
     include_str!("../../macros/names.sql"),
@@ -24,13 +25,13 @@ const FILES: [&str; 9] = [
 /// Those that a project's materialization can wrap, where the warehouse has them.
 const MATERIALIZATIONS: &str = "view table incremental seed snapshot test materialized_view external table_function";
 
-/// The macros that dbt's own materializations and commands go through.
+/// The macros that dbt's own materializations and commands go through, but for those that only tune its speed.
 const CALLED_BY_DBT: &str = "\
     alter_column_comment alter_relation_comment build_snapshot_staging_table build_snapshot_table call_dcl_statements \
     can_clone_table check_for_schema_changes check_schema_exists \
     copy_grants create_columns create_csv_table create_or_replace_clone create_schema diff_column_data_types \
     diff_columns drop_relation drop_relation_if_exists drop_schema format_column get_assert_columns_equivalent \
-    get_batch_size get_binding_char get_catalog get_catalog_relations get_columns_in_relation get_create_index_sql \
+    get_catalog get_catalog_relations get_columns_in_relation get_create_index_sql \
     get_create_sql get_csv_sql get_drop_sql get_empty_schema_sql get_empty_subquery_sql get_fixture_sql get_grant_sql \
     get_limit_sql get_merge_unique_key_match get_merge_update_columns get_revoke_sql get_select_subquery \
     get_show_grant_sql get_show_sql get_table_columns_and_constraints get_unit_test_sql list_relations_without_caching \

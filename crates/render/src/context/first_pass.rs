@@ -15,6 +15,8 @@ pub struct Seen {
     pub sources: Vec<(String, String)>,
     /// The arguments of each `metric()`.
     pub metrics: Vec<Vec<String>>,
+    /// The arguments of each `function()`.
+    pub functions: Vec<Vec<String>>,
     /// Each `config()` call, in order.
     pub configs: Vec<JsonMap>,
     /// The macros that the template itself called.
@@ -35,6 +37,8 @@ pub enum Component {
     Database,
     Schema,
     Alias,
+    /// The alias of the view that points to a model's latest version.
+    Pointer,
 }
 
 impl Component {
@@ -43,6 +47,7 @@ impl Component {
             Self::Database => "generate_database_name",
             Self::Schema => "generate_schema_name",
             Self::Alias => "generate_alias_name",
+            Self::Pointer => "generate_latest_version_pointer_alias",
         }
     }
 }
@@ -104,8 +109,8 @@ impl Library {
             (Component::Database, custom, _) => custom.unwrap_or(&target.database).to_owned(),
             (Component::Schema, None, _) => target.schema.clone(),
             (Component::Schema, Some(custom), _) => format!("{}_{custom}", target.schema),
-            (Component::Alias, Some(custom), _) if !custom.is_empty() => custom.to_owned(),
-            (Component::Alias, _, None) => node.name.clone(),
+            (Component::Alias | Component::Pointer, Some(custom), _) if !custom.is_empty() => custom.to_owned(),
+            (Component::Alias, _, None) | (Component::Pointer, ..) => node.name.clone(),
             (Component::Alias, _, Some(version)) => {
                 format!("{}_v{}", node.name, version_text(version).replace('.', "_"))
             }

@@ -13,7 +13,7 @@ use crate::jinja::{self, Args, Enumerator, Object, Result, State, Value, bind, f
 
 /// What a template finds when it lists `context` or `builtins`.
 pub(super) const NAMES: &str = "adapter api builtins column compiled_code config context database dbt_metadata_envs \
-    dbt_version defer_relation diff_of_two_dicts env env_var exceptions execute flags fromjson fromyaml graph \
+    dbt_version defer_relation diff_of_two_dicts env env_var exceptions execute flags fromjson fromyaml function graph \
     invocation_args_dict invocation_id load_agate_table load_result local_md5 log metric model modules post_hooks \
     pre_hooks print project_name ref render return run_started_at schema selected_resources set set_strict source sql \
     sql_now store_raw_result store_result target this thread_id tojson toyaml try_or_compiler_error validation var \
@@ -27,6 +27,7 @@ impl Scope {
             "ref" => Resolver::value(self, Resolves::Ref),
             "source" => Resolver::value(self, Resolves::Source),
             "metric" => Resolver::value(self, Resolves::Metric),
+            "function" => Resolver::value(self, Resolves::Function),
             "config" => Value::from_object(ConfigValue(self.clone())),
             "var" => Value::from_object(Var(self.clone())),
             "env_var" => self.function("env_var", env_var),
@@ -72,7 +73,6 @@ impl Scope {
             "load_agate_table" => self.function("load_agate_table", results::load_agate_table),
             "try_or_compiler_error" => function("try_or_compiler_error", try_or_compiler_error),
             "validation" => exceptions::validation(),
-            "function" => exceptions::unsupported("function", "User-defined functions are not supported"),
             "submit_python_job" => exceptions::unsupported("submit_python_job", "Python models are not supported"),
             _ => return library.base.lookup(name, || self.events()),
         })

@@ -1,4 +1,4 @@
-//! `ref`, `source`, `metric` and `this`: noted in the first pass, and turned into relations in the second.
+//! `ref`, `source`, `metric`, `function` and `this`: noted in the first pass, and turned into relations in the second.
 
 use std::sync::Arc;
 
@@ -21,6 +21,7 @@ pub(super) enum Resolves {
     Ref,
     Source,
     Metric,
+    Function,
 }
 
 /// One of the functions that name another node.
@@ -61,6 +62,9 @@ impl Object for Resolver {
             (Resolves::Source, [source, table]) => scope.source(source, table),
             (Resolves::Metric, [package @ .., name]) if package.len() < 2 => {
                 scope.metric(package.first().copied(), name)
+            }
+            (Resolves::Function, [package @ .., name]) if package.len() < 2 => {
+                scope.user_function(package.first().copied(), name)
             }
             (Resolves::Source, names) => {
                 Err(fail(format!("source() takes exactly two arguments, a source and a table ({} given)", names.len())))
@@ -161,6 +165,17 @@ impl Scope {
         Ok(node_object(self.resolve(running, Target::Metric(package, name))?, Vec::new()).with_text(name).into())
     }
 
+    fn user_function(&self, package: Option<&str>, name: &str) -> Result<Value> {
+        let Some(running) = self.running() else {
+            self.record(|seen| seen.functions.push(package.into_iter().chain([name]).map(str::to_owned).collect()));
+            return Ok(self.placeholder());
+        };
+        let function = self.resolve(running, Target::Function(package, name))?;
+        // No catalog lists functions, so under `--defer` one is read from here only if this run builds it.
+        let other = deferred(running, function).filter(|_| !running.run.selected.contains(&function.unique_id));
+        Ok(self.relation(other.as_ref().unwrap_or(&function.relation)).into())
+    }
+
     fn resolve<'a>(&self, running: &'a Running, target: Target) -> Result<&'a Arc<Node>> {
         let manifest = &running.run.manifest;
         let found = manifest.resolve(&self.node.package_name, target);
@@ -214,7 +229,7 @@ impl Scope {
 
 fn deferred(running: &Running, node: &Node) -> Option<Relation> {
     let other = running.run.deferred.as_ref()?.nodes.get(&node.unique_id)?;
-    (other.is_refable() && !other.is_ephemeral())
+    (matches!(other.kind, NodeKind::Function(_)) || (other.is_refable() && !other.is_ephemeral()))
         .then(|| Relation { quoting: node.relation.quoting, ..other.relation.clone() })
 }
 

@@ -169,16 +169,8 @@ impl Parser<'_> {
                 .hint("Declare it under `groups:` in a YAML file.")
                 .did_you_mean(group, groups.iter().copied()));
         }
-        let Some(model) = node.as_model() else { return Ok(()) };
         if node.is_ephemeral() && node.config.str("access") == Some("public") {
             return Err(Diagnostic::parsing("An ephemeral model cannot have public access."));
-        }
-        if model.version.is_some() && model.version == model.latest_version {
-            let by_default = self.projects.root.flag("latest_version_pointer_enabled_by_default");
-            if node.config.get("latest_version_pointer").and_then(|it| it["enabled"].as_bool()).unwrap_or(by_default) {
-                let error = Diagnostic::parsing("latest_version_pointer is not supported.");
-                return Err(error.hint("Turn it off, and give the latest version an `alias` or a view of its own."));
-            }
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use siltstone_core::config::merge_calls;
 use siltstone_core::discover::{FileKind, SourceFile};
 use siltstone_core::files::line_after;
-use siltstone_core::node::{Checksum, Language, Model, NodeKind};
+use siltstone_core::node::{Checksum, Function, Language, Model, NodeKind};
 use siltstone_core::{Diagnostic, Json, JsonMap, Node, Project, project};
 
 use super::configure::Layers;
@@ -54,10 +54,12 @@ pub(super) fn record(node: &mut Node, seen: Seen) {
             node.depends_on.macros.push(id);
         }
     }
-    if !seen.metrics.is_empty()
-        && let Json::Array(metrics) = node.extra.entry("metrics").or_insert(Json::Array(Vec::new()))
-    {
-        metrics.extend(seen.metrics.into_iter().map(Json::from));
+    for (field, calls) in [("metrics", seen.metrics), ("functions", seen.functions)] {
+        if !calls.is_empty()
+            && let Json::Array(known) = node.extra.entry(field).or_insert(Json::Array(Vec::new()))
+        {
+            known.extend(calls.into_iter().map(Json::from));
+        }
     }
 }
 
@@ -98,6 +100,7 @@ impl Parser<'_> {
                 (NodeKind::Analysis, file.path.clone())
             }
             FileKind::Analysis => (NodeKind::Analysis, Path::new("analysis").join(&file.path)),
+            FileKind::Function => (function(file), file.path.clone()),
             FileKind::Seed => return vec![self.seed(file)],
             FileKind::Snapshot => return self.findings.keep(snapshots(file)).unwrap_or_default(),
             _ => return Vec::new(),
@@ -177,6 +180,15 @@ pub(super) fn merged(calls: Vec<JsonMap>) -> Result<JsonMap, Diagnostic> {
         merge_calls(&mut merged, call);
     }
     Ok(merged)
+}
+
+fn function(file: &SourceFile) -> NodeKind {
+    let language = match file.path.extension().and_then(|it| it.to_str()) {
+        Some("py") => Language::Python,
+        Some("js") => Language::Javascript,
+        _ => Language::Sql,
+    };
+    NodeKind::Function(Box::new(Function { language, ..Function::default() }))
 }
 
 fn file_node(file: &SourceFile, kind: NodeKind, name: &str, path: PathBuf) -> Node {

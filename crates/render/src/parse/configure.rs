@@ -162,7 +162,10 @@ impl<'a> Parser<'a> {
         }
         let stores_failures =
             node.resource_type() == ResourceType::Test && node.config.bool("store_failures") == Some(true);
-        if stores_failures || (node.is_refable() && !node.is_ephemeral()) {
+        if stores_failures
+            || node.resource_type() == ResourceType::Function
+            || (node.is_refable() && !node.is_ephemeral())
+        {
             node.relation_name = Some(self.warehouse.dialect().render(&node.relation));
         }
         Ok(())

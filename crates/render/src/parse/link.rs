@@ -14,12 +14,16 @@ use super::written::{self, Call};
 
 /// Everything that `node` asks for by name.
 fn targets(node: &Node) -> impl Iterator<Item = Target<'_>> {
-    let metrics = node.extra.get("metrics").and_then(Json::as_array).into_iter().flatten().filter_map(|call| {
-        let (name, package) = call.as_array()?.split_last()?;
-        Some(Target::Metric(package.first().and_then(Json::as_str), name.as_str()?))
-    });
+    let calls = |field| {
+        node.extra.get(field).and_then(Json::as_array).into_iter().flatten().filter_map(|call| {
+            let (name, package) = call.as_array()?.split_last()?;
+            Some((package.first().and_then(Json::as_str), name.as_str()?))
+        })
+    };
+    let metrics = calls("metrics").map(|(package, name)| Target::Metric(package, name));
+    let functions = calls("functions").map(|(package, name)| Target::Function(package, name));
     let sources = node.sources.iter().map(|(source, table)| Target::Source(source, table));
-    sources.chain(node.refs.iter().map(Target::Ref)).chain(metrics)
+    sources.chain(node.refs.iter().map(Target::Ref)).chain(metrics).chain(functions)
 }
 
 /// What linking gives one node.
@@ -141,6 +145,7 @@ fn offset_of(node: &Node, target: Target) -> Option<usize> {
         Target::Ref(wanted) => ("ref", wanted.name.as_str()),
         Target::Source(_, table) => ("source", table),
         Target::Metric(_, name) => ("metric", name),
+        Target::Function(_, name) => ("function", name),
     };
     let is_it =
         |site: &written::Site| Call::read(site.text).is_some_and(|call| call.args.last().is_some_and(|it| it == name));

@@ -13,6 +13,7 @@ mod generic_test;
 mod link;
 mod macros;
 mod patch;
+mod pointer;
 mod primary_key;
 mod properties;
 mod python;
@@ -28,7 +29,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use siltstone_adapters::Warehouse;
-use siltstone_core::discover::{FileKind, SourceFile, discover};
+use siltstone_core::discover::{SourceFile, discover};
 use siltstone_core::manifest::{Doc, Lookup};
 use siltstone_core::project::QuotingOverrides;
 use siltstone_core::relation::Quoting;
@@ -93,10 +94,6 @@ fn find_files<'p>(projects: &'p Projects, setting: &Setting, findings: &Findings
         .filter_map(|project| findings.keep(discover(project, jinja_extensions)))
         .flatten_iter()
         .collect();
-    if let Some(file) = files.iter().find(|file| file.kind == FileKind::Function) {
-        let path = file.shown_path();
-        setting.events.notice(format!("User-defined functions are not supported, so {} is not built.", path.display()));
-    }
     for name in ["catalogs.yml", "osi", "OSI"].into_iter().filter(|name| projects.root.root.join(name).exists()) {
         setting.events.notice(format!("{name} is not supported, and is not read."));
     }
@@ -119,6 +116,7 @@ impl<'a> Parser<'a> {
         let (mut nodes, disabled): (Vec<_>, Vec<_>) = nodes.into_iter().partition(|node| node.config.is_enabled());
         self.link(&mut nodes, &lookup, is_whole);
         self.link_semantic_layer(&mut nodes, &lookup);
+        self.name_pointers(&mut nodes);
         primary_key::infer(&mut nodes, &disabled);
         let (orphans, nodes): (Vec<_>, _) = nodes.into_iter().map(Arc::new).partition(|node| !node.config.is_enabled());
 

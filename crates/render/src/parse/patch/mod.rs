@@ -1,5 +1,6 @@
 //! Matches the entries of properties files with the nodes that they describe, a model's versions included.
 
+mod function;
 mod model;
 
 use std::collections::HashMap;
@@ -15,11 +16,12 @@ use super::configure::Layers;
 use super::generic_test::Subject;
 use super::{Entry, Parser};
 
-const SECTIONS: [(&str, ResourceType); 5] = [
+const SECTIONS: [(&str, ResourceType); 6] = [
     ("models", ResourceType::Model),
     ("seeds", ResourceType::Seed),
     ("snapshots", ResourceType::Snapshot),
     ("analyses", ResourceType::Analysis),
+    ("functions", ResourceType::Function),
     ("data_tests", ResourceType::Test),
 ];
 
@@ -216,11 +218,12 @@ impl<'a> Parser<'a> {
         node.patch_path = Some(patch.entry.file_id());
         node.description = self.describe(patch.setting("description"), &mut node.extra)?;
         node.columns = self.columns(&patch.columns)?;
+        self.declare_signature(node, &patch.entry)?;
         self.check_contract(node, patch)
     }
 
     fn tests_of(&self, patch: &Patch<'a>, node: Option<&Node>) -> Result<Vec<Node>, Diagnostic> {
-        if matches!(patch.resource_type, ResourceType::Analysis | ResourceType::Test) {
+        if matches!(patch.resource_type, ResourceType::Analysis | ResourceType::Function | ResourceType::Test) {
             return Ok(Vec::new());
         }
         let subject = Subject {

@@ -14,11 +14,12 @@ pub(super) use entry::Entry;
 use super::findings::Findings;
 use crate::context::YamlContext;
 
-const SECTIONS: [&str; 13] = [
+const SECTIONS: [&str; 14] = [
     "models",
     "seeds",
     "snapshots",
     "analyses",
+    "functions",
     "sources",
     "macros",
     "data_tests",
