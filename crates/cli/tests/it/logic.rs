@@ -144,3 +144,32 @@ fn a_ledger_that_cannot_be_written_or_read_fails_no_run() {
     shop.sql("update analytics_siltstone.kept set format_version = 2");
     shop.dbt("run --warn-error").has("newer Siltstone");
 }
+
+#[test]
+fn a_branch_that_a_variable_opens_and_a_setting_that_the_model_reads_count() {
+    for rule in [
+        "true {% if var('strict', false) %} and id > 0 {% endif %}",
+        "true {% if env_var('STAGE', 'dev') == 'prod' %} and id > 0 {% endif %}",
+        "id > {{ config.get('floor') }} {{ config(floor=0) }}",
+    ] {
+        let shop = built(&[("models/plays.sql", &model("", rule))]);
+        shop.write("models/plays.sql", model("", &rule.replace('0', "1")));
+        shop.dbt("run").has(WARNING);
+    }
+    let properties =
+        |owner, floor| format!("models: [{{name: plays, config: {{meta: {{owner: {owner}, floor: {floor}}}}}}}]");
+    let rule = "id > {{ config.meta_get('floor') }}";
+    let shop = built(&[("models/plays.sql", &model("", rule)), ("models/plays.yml", &properties("sales", 0))]);
+    shop.write("models/plays.yml", properties("finance", 0));
+    shop.dbt("run").lacks(WARNING);
+    shop.write("models/plays.yml", properties("finance", 1));
+    shop.dbt("run").has(WARNING);
+}
+
+#[test]
+fn naming_the_package_of_a_ref_does_not_count() {
+    let reading = |parent| model("", &format!("id > (from {{{{ ref({parent}) }}}})"));
+    let shop = built(&[("models/plays.sql", &reading("'cutoff'")), ("models/cutoff.sql", "select 0 as id")]);
+    shop.write("models/plays.sql", reading("'shop', 'cutoff'"));
+    shop.dbt("run").lacks(WARNING);
+}

@@ -1,7 +1,8 @@
 //! A model's fingerprint, by which the ledger notices an edit that changes what old rows would hold.
 //!
 //! The model is rendered as a first run with everything that varies from run to run held still, and with no warehouse:
-//! its queries must not run twice. Where that leaves out code which waits for `execute`, the source stands in for it.
+//! its queries must not run twice. Where that may leave out code, which waits for `execute` or for a variable, the
+//! source stands in for it.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -11,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use regex::Regex;
 use siltstone_adapters::ledger::Fingerprint;
-use siltstone_adapters::names::short_hash;
+use siltstone_adapters::names::{mentions, short_hash};
 use siltstone_core::relation::Quoting;
 use siltstone_core::{Events, Invocation, Json, Manifest, Node, NodeId, Relation};
 
@@ -43,9 +44,9 @@ impl Fingerprints {
 
     pub fn of(&self, model: &Arc<Node>) -> Fingerprint {
         let mut logic = self.logic(model);
-        let mut code = format!("{}{}", self.shared_code, model.checksum.checksum);
+        let mut code = format!("{}{}{}", self.shared_code, model.checksum.checksum, Json::from(model.config.to_map()));
         // An ephemeral parent's SQL is part of the model's, unless only the incremental block reads it.
-        let is_read = |parent: &&Arc<Node>| logic.contains(&parent.name.to_lowercase());
+        let is_read = |parent: &&Arc<Node>| mentions(&logic, &parent.name);
         let (mut parents, mut seen) = (self.ephemeral_parents(model).filter(is_read).collect_vec(), HashSet::default());
         while let Some(parent) = parents.pop() {
             if seen.insert(&parent.unique_id) {
@@ -70,18 +71,20 @@ impl Fingerprints {
     }
 
     fn logic(&self, node: &Arc<Node>) -> String {
-        static WAITS_FOR_THE_WAREHOUSE: LazyLock<Regex> = LazyLock::new(|| {
+        static MAY_BE_LEFT_OUT: LazyLock<Regex> = LazyLock::new(|| {
             let words = r"execute|run_query|statement|load_\w+|get_columns_in_\w+|get_relation|graph|config\.\w+";
-            Regex::new(&format!(r"\{{[{{%][^}}]*\b({words})\b")).expect("the pattern is valid")
+            let branch_on_a_variable = r"\{% (if|elif|for)\b[^}]*\b(env_)?var\s*\(";
+            Regex::new(&format!(r"\{{[{{%][^}}]*\b({words})\b|{branch_on_a_variable}")).expect("the pattern is valid")
         });
         let (rendered, sources) = (self.render(node), self.sources(node));
         match rendered {
-            Some(sql) if !sources.values().any(|code| WAITS_FOR_THE_WAREHOUSE.is_match(code)) => words_of(&sql),
+            Some(sql) if !sources.values().any(|code| MAY_BE_LEFT_OUT.is_match(code)) => words_of(&sql),
             _ => {
                 let code = sources.values().join("\n");
                 let vars =
                     code.split(['\'', '"']).filter_map(|word| self.library.projects.var(&node.package_name, word));
-                format!("{} {} {}", words_of(&rendered.unwrap_or_default()), words_of(&code), vars.format(" "))
+                let values = vars.chain(settings_read(node, &code)).format(" ");
+                format!("{} {} {values}", words_of(&rendered.unwrap_or_default()), words_of(&code))
             }
         }
     }
@@ -98,14 +101,16 @@ impl Fingerprints {
             Value::from(RelationValue::new(&warehouse, name, None))
         };
         scope.assign("this", relation("this".to_owned()));
-        let parent = jinja::function("ref", move |_, args| {
-            let args = Args::new(args);
-            Ok(relation(
-                args.positional.iter().cloned().chain(args.keywords().into_iter().map(|(_, value)| value)).join("_"),
-            ))
-        });
-        scope.assign("ref", parent.clone());
-        scope.assign("source", parent);
+        // A `ref` means the same with its package as without.
+        for (name, parts) in [("ref", 1), ("source", 2)] {
+            let relation = relation.clone();
+            let parent = jinja::function(name, move |_, args| {
+                let args = Args::new(args);
+                let keywords = args.keywords().into_iter().map(|(_, value)| value);
+                Ok(relation(args.positional.iter().tail(parts).cloned().chain(keywords).join(" ")))
+            });
+            scope.assign(name, parent);
+        }
         scope.assign("thread_id", "");
         scope.assign("env_var", jinja::function("env_var", |_, args| Ok(args.last().cloned().unwrap_or_default())));
         jinja::with_clock_stopped(|| scope.render_node()).ok()
@@ -129,4 +134,14 @@ impl Fingerprints {
         }
         found
     }
+}
+
+/// The settings that `code` asks for by name, which a rendering with no warehouse is not given.
+fn settings_read<'a>(node: &'a Node, code: &'a str) -> impl Iterator<Item = &'a Json> {
+    static READ: LazyLock<Regex> = LazyLock::new(|| {
+        let meta = r#"(?:\.meta\b|\.get\(\s*['"]meta['"][^)]*\))?"#;
+        Regex::new(&format!(r#"\bconfig{meta}(?:\.\w+\(\s*['"]|\[['"]|\.)(\w+)"#)).expect("the pattern is valid")
+    });
+    let names = READ.captures_iter(code).filter_map(|found| Some(found.get(1)?.as_str()));
+    names.filter_map(|name| node.config.get(name).or_else(|| node.config.get("meta")?.get(name)))
 }
