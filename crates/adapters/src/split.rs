@@ -12,7 +12,14 @@ pub fn statements(script: &str) -> Vec<&str> {
     statements_by(&TOKEN, script)
 }
 
-/// The same in another dialect. `token` matches each of its literals and quoted names whole, each semicolon, all
+/// A statement without the comments and the space before it.
+pub(crate) fn from_first_word(statement: &str) -> &str {
+    static PREAMBLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(\s|--[^\n]*|(?s:/\*.*?\*/))*").expect("the pattern is valid"));
+    &statement[PREAMBLE.find(statement).map_or(0, |found| found.end())..]
+}
+
+/// [`statements`] in another dialect. `token` matches each of its literals and quoted names whole, each semicolon, all
 /// other code, and each comment as its first group.
 pub fn statements_by<'a>(token: &Regex, script: &'a str) -> Vec<&'a str> {
     let (mut found, mut start, mut has_code) = (Vec::new(), 0, false);

@@ -26,7 +26,13 @@ impl Workspace<'_> {
             };
             let due: HashSet<_> =
                 earlier.results.iter().filter(|it| is_due(it.status)).map(|it| &it.unique_id).collect();
-            return Ok(dag.select_where(|node| due.contains(&node.unique_id) && kinds.contains(&node.resource_type())));
+            // A test that passed on a load which was then undone says nothing of the next load.
+            let ran: HashSet<_> = earlier.results.iter().map(|it| &it.unique_id).collect();
+            return Ok(dag.select_where(|node| {
+                let has_run = node.resource_type() == ResourceType::Test && ran.contains(&node.unique_id);
+                let is_void = has_run && node.depends_on.nodes.iter().any(|parent| due.contains(parent));
+                (due.contains(&node.unique_id) || is_void) && kinds.contains(&node.resource_type())
+            }));
         }
 
         let folder = args.state.as_deref().map(|folder| self.state_folder(folder)).transpose()?;

@@ -1,6 +1,6 @@
 //! What a user's SQL does to the connection that runs it, as far as its words tell.
 
-use crate::split;
+use crate::{names, split};
 
 /// What a statement does to the transaction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -11,16 +11,22 @@ pub enum Control {
 
 /// Each statement of a script that begins or ends a transaction.
 pub fn controls(sql: &str) -> impl Iterator<Item = Control> {
-    split::statements(sql).into_iter().filter_map(|statement| {
-        let code = statement.lines().map(|line| line.split("--").next().unwrap_or_default());
-        let mut words = code.flat_map(str::split_whitespace).map(str::to_ascii_lowercase);
-        let (verb, noun) = (words.next()?, words.next());
+    // After a procedure's `begin`, an `end` closes that block.
+    let mut is_in_block = false;
+    split::statements(sql).into_iter().filter_map(move |statement| {
+        let code = split::from_first_word(statement).lines().map(|line| line.split("--").next().unwrap_or_default());
+        let mut words = code.flat_map(str::split_whitespace).take_while(|word| !word.starts_with("/*"));
+        let (verb, noun) = (words.next()?.to_ascii_lowercase(), words.next().map(str::to_ascii_lowercase));
         match (verb.as_str(), noun.as_deref(), words.next()) {
             ("begin", None | Some("transaction" | "work"), None) | ("start", Some("transaction"), None) => {
                 Some(Control::Begin)
             }
-            ("commit" | "rollback", None | Some("transaction" | "work"), None) => Some(Control::End),
-            _ => None,
+            ("commit" | "rollback" | "abort", None | Some("transaction" | "work"), None) => Some(Control::End),
+            ("end", None | Some("transaction" | "work"), None) if !is_in_block => Some(Control::End),
+            _ => {
+                is_in_block |= names::mentions(statement, "begin");
+                None
+            }
         }
     })
 }

@@ -128,3 +128,25 @@ fn every_batch_of_a_microbatch_model_waits_for_the_tests() {
     assert_eq!(shop.statuses(), ["plays error", "unique_plays_id fail"]);
     assert_eq!(ids(&shop), ["1"]);
 }
+
+#[test]
+fn a_retry_tests_the_new_load_with_the_tests_that_passed_too() {
+    let shop = shop("materialized='incremental'", "not_null, unique");
+    shop.exits(1, "build --test-before-publish");
+    shop.sql("update app.streams set ms = 10 where id = 2");
+    shop.exits(1, "retry").has("fail unique_plays_ms");
+    assert_eq!(ids(&shop), ["1"]);
+}
+
+#[test]
+fn a_commit_is_refused_however_it_is_spelt() {
+    for hook in ["select 1; END;", "/* now */ commit /* please */"] {
+        let shop = shop("materialized='incremental'", "not_null");
+        shop.write(
+            "models/plays.sql",
+            format!("{{{{ config(materialized='incremental', post_hook='{hook}') }}}} {PLAYS}"),
+        );
+        shop.exits(1, "build --test-before-publish").has("would commit midway");
+        assert_eq!(ids(&shop), ["1"]);
+    }
+}
