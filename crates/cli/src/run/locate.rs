@@ -1,10 +1,13 @@
-//! Finds the line of the user's file that a warehouse's error is about.
+//! Finds the line of the user's file that a warehouse's error, or a refused setting, is about.
 
 use std::path::Path;
 
 use itertools::Itertools;
 use siltstone_core::Diagnostic;
 use siltstone_core::diagnostic::Stage;
+
+/// The settings that can only be judged against the model's columns or rows, and so are refused as it runs.
+const SETTINGS: [&str; 4] = ["unique_key", "merge_update_columns", "merge_exclude_columns", "incremental_predicates"];
 
 /// A text that the failed statement was made from.
 pub struct Origin<'a> {
@@ -18,8 +21,14 @@ pub struct Origin<'a> {
 ///
 /// The warehouse's own line number is no use: it counts in a statement that wraps the rendered SQL.
 pub fn in_source(mut error: Diagnostic, origins: &[Origin]) -> Diagnostic {
-    if error.stage != Stage::Database || error.file.is_some() {
+    if error.file.is_some() {
         return error;
+    }
+    if error.stage != Stage::Database {
+        let setting = SETTINGS.into_iter().find(|setting| error.cause.contains(setting));
+        let place = setting.and_then(|setting| find(origins, |line| words(line).contains(&setting)));
+        let Some((origin, index, line)) = place else { return error };
+        return error.in_file(origin.file).quoting(line, 1).at_line(origin.first_line + index);
     }
     let (cause, excerpt) = error.cause.split_once("\nLINE ").unwrap_or((&error.cause, ""));
     let excerpt = excerpt.lines().next().and_then(|line| line.split_once(':'));

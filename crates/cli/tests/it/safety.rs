@@ -168,3 +168,9 @@ fn a_second_run_waits_for_the_first() {
     assert!(second.wait().unwrap().success() && has_waited);
     assert_eq!(project.rows("select distinct age from analytics.m"), ["second"]);
 }
+
+#[test]
+fn a_key_that_is_no_column_is_shown_at_its_line() {
+    let model = "{{ config(\n  materialized='incremental',\n  unique_key='idd'\n) }}\nselect 1 as id";
+    Project::with(&[("models/orders.sql", model)]).exits(1, "run").has("--> models/orders.sql:3");
+}
