@@ -62,6 +62,13 @@ pub fn assert_columns_equivalent(session: &Session, node: &Node, sql: &str) -> R
         .hint("Make the model's columns and the contract's agree."))
 }
 
+/// A query's rows as a table with the contract's types would store them.
+pub(crate) fn as_declared(dialect: &dyn Dialect, node: &Node, sql: &str) -> Result<String> {
+    let declared = declare(dialect, node, &|_| Ok(Vec::new()))?;
+    let casts = declared.iter().map(|(name, kind)| format!("cast({name} as {}) as {name}", dialect.cast_type(kind)));
+    Ok(format!("select {} from (\n{sql}\n) as dbt_contract", casts.format(", ")))
+}
+
 /// The contract as DDL. A constraint that the warehouse lacks is left out, with a warning.
 pub fn table_definition(session: &Session, node: &Node, templates: &dyn Templates) -> Result<Definition> {
     let dialect = session.dialect();

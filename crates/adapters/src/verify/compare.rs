@@ -2,7 +2,7 @@
 //!
 //! Rows with one *identity* belong together: they have the same key or, with no key, the same values in all but their
 //! floats. Rows of one *class* have the same identity and equal values. Window functions count both, so NULLs match and
-//! no join is needed.
+//! no join is needed. Working columns that a model might have too are named with two underscores.
 
 use itertools::Itertools;
 
@@ -24,7 +24,7 @@ pub(super) enum Next {
     Window(String),
 }
 
-/// The values of `dbt_verdict`.
+/// The values of `dbt__verdict`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub(super) enum Verdict {
@@ -54,7 +54,7 @@ impl Verdict {
 
     /// True of a row that has one of these verdicts.
     pub fn among(verdicts: &[Self]) -> String {
-        format!("dbt_verdict in ({})", verdicts.iter().map(|verdict| format!("'{verdict}'")).join(", "))
+        format!("dbt__verdict in ({})", verdicts.iter().map(|verdict| format!("'{verdict}'")).join(", "))
     }
 }
 
@@ -73,18 +73,23 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// The rows whose identity has drifted, with `dbt_drifts` 1, and the others that are worth counting.
+    /// The rows whose identity has drifted, with `dbt__drifts` 1, and the others that are worth counting.
     pub fn sql(&self) -> String {
         use Verdict::{History, Pending, Repeated};
         let by_identity = self.identity_columns().join(", ");
         let by_class = self.identity_columns().into_iter().chain(self.layout.compared().map(|(n, it)| value(n, it)));
         let by_class = by_class.format(", ").to_string();
         let count =
-            |side, by: &str| format!("count(case when dbt_side = '{side}' then 1 end) over (partition by {by})");
+            |side, by: &str| format!("count(case when dbt__side = '{side}' then 1 end) over (partition by {by})");
+        // A batch that only writes the stored rows again mends nothing, so what is wrong with them is drift.
+        let is_rewritten = |by: &str| {
+            let differs = "case when dbt_stored_alike = dbt_batch_alike then 0 else 1 end";
+            format!("{} * max({differs}) over (partition by {by})", count("batch", by))
+        };
         let is_due = match self.next {
             Next::Batch { slot, .. } if slot.is_empty() && self.key.is_empty() => "0".to_owned(),
-            Next::Batch { slot, .. } if slot.is_empty() => count("batch", &by_identity),
-            Next::Batch { slot, .. } => count("batch", &numbered("dbt_slot", slot.len()).join(", ")),
+            Next::Batch { slot, .. } if slot.is_empty() => is_rewritten(&by_identity),
+            Next::Batch { slot, .. } => is_rewritten(&numbered("dbt_slot", slot.len()).join(", ")),
             Next::Window(_) => "dbt_in_window".to_owned(),
         };
         let counts = [
@@ -93,14 +98,14 @@ impl Comparison<'_> {
             format!("{} as dbt_batch_alike", count("batch", &by_class)),
             format!("{} as dbt_stored_kin", count("stored", &by_identity)),
             format!("{} as dbt_rebuilt_kin", count("rebuilt", &by_identity)),
-            format!("{is_due} as dbt_due"),
-            format!("row_number() over (partition by {by_class} order by dbt_side) as dbt_place"),
+            format!("row_number() over (partition by {by_class} order by dbt__side) as dbt__place"),
         ];
         // Within a class the batch's rows come first, then the rebuild's, then the table's.
-        let copy = "dbt_place - case dbt_side when 'batch' then 0 when 'rebuilt' then dbt_batch_alike \
+        let copy = "dbt__place - case dbt__side when 'batch' then 0 when 'rebuilt' then dbt_batch_alike \
                     else dbt_batch_alike + dbt_rebuilt_alike end";
-        let rank =
-            format!("row_number() over (partition by {by_identity}, dbt_side order by dbt_rebuilt_alike desc, {copy})");
+        let rank = format!(
+            "row_number() over (partition by {by_identity}, dbt__side order by dbt_rebuilt_alike desc, {copy})"
+        );
         let drifts = format!(
             "max(case when {} then 1 else 0 end) over (partition by {by_identity})",
             Verdict::among(&Verdict::DRIFT)
@@ -111,16 +116,16 @@ impl Comparison<'_> {
             steps,
             clusters,
             counts.into(),
-            vec![format!("{copy} as dbt_copy"), format!("{rank} as dbt_rank")],
-            vec![format!("{} as dbt_verdict", self.verdict())],
-            vec![format!("{drifts} as dbt_drifts")],
+            vec![format!("{copy} as dbt__copy"), format!("{rank} as dbt__rank"), format!("{is_due} as dbt__due")],
+            vec![format!("{} as dbt__verdict", self.verdict())],
+            vec![format!("{drifts} as dbt__drifts")],
         ];
         let judged = layers.iter().filter(|columns| !columns.is_empty()).fold(self.suspects(), |rows, columns| {
             format!("select {ROWS}.*, {}\nfrom ({rows}) as {ROWS}", columns.join(",\n  "))
         });
         let counted = Verdict::among(&[Pending, History, Repeated]);
         format!(
-            "select * from ({judged}) as {ROWS}\nwhere dbt_drifts = 1 or dbt_rebuilt_kin > 1 and {} or {counted}",
+            "select * from ({judged}) as {ROWS}\nwhere dbt__drifts = 1 or dbt_rebuilt_kin > 1 and {} or {counted}",
             !self.key.is_empty()
         )
     }
@@ -138,7 +143,7 @@ impl Comparison<'_> {
     /// The columns that hold [`identity`](Self::identity). A plain column is not repeated under another name.
     pub fn identity_columns(&self) -> Vec<String> {
         let column =
-            |(n, sql): (usize, String)| if names::identifier(&sql).is_some() { sql } else { format!("dbt_id_{n}") };
+            |(n, sql): (usize, String)| if names::identifier(&sql).is_some() { sql } else { format!("dbt__id_{n}") };
         self.identity().into_iter().enumerate().map(column).collect()
     }
 
@@ -149,40 +154,40 @@ impl Comparison<'_> {
         let (stored, rebuilt): (&[_], &[_]) = match self.key.is_empty() {
             true => (
                 &[
-                    ("dbt_copy <= dbt_rebuilt_alike", Right),
+                    ("dbt__copy <= dbt_rebuilt_alike", Right),
                     ("dbt_rebuilt_alike > 0", Duplicate),
-                    ("dbt_due > 0", Outgoing),
+                    ("dbt__due > 0", Outgoing),
                     ("true", unmatched),
                 ],
                 &[
-                    ("dbt_copy <= dbt_stored_alike", Unremarkable),
-                    ("dbt_due > 0 or dbt_copy <= dbt_stored_alike + dbt_batch_alike", Pending),
+                    ("dbt__copy <= dbt_stored_alike", Unremarkable),
+                    ("dbt__due > 0 or dbt__copy <= dbt_stored_alike + dbt_batch_alike", Pending),
                     ("true", Missing),
                 ],
             ),
             false => (
                 &[
-                    ("dbt_rank > 1 and (dbt_rebuilt_kin > 0 or dbt_copy > 1)", Duplicate),
+                    ("dbt__rank > 1 and (dbt_rebuilt_kin > 0 or dbt__copy > 1)", Duplicate),
                     ("dbt_rebuilt_alike > 0", Right),
-                    ("dbt_due > 0", Outgoing),
+                    ("dbt__due > 0", Outgoing),
                     ("dbt_rebuilt_kin > 0", Outdated),
                     ("true", unmatched),
                 ],
                 &[
                     ("dbt_stored_alike > 0", Unremarkable),
-                    ("dbt_due > 0", Pending),
+                    ("dbt__due > 0", Pending),
                     ("dbt_stored_kin > 0", Changed),
                     ("true", Missing),
                 ],
             ),
         };
-        let repeats = "dbt_stored_alike > 0 and dbt_stored_alike + dbt_copy > dbt_rebuilt_alike";
+        let repeats = "dbt_stored_alike > 0 and dbt_stored_alike + dbt__copy > dbt_rebuilt_alike";
         let batch = [(repeats, Repeated)].into_iter().filter(|_| appends).collect_vec();
         let arms =
             [("stored", stored), ("rebuilt", rebuilt), ("batch", &batch)].into_iter().flat_map(|(side, rules)| {
                 rules
                     .iter()
-                    .map(move |(test, verdict)| format!("when dbt_side = '{side}' and ({test}) then '{verdict}'"))
+                    .map(move |(test, verdict)| format!("when dbt__side = '{side}' and ({test}) then '{verdict}'"))
             });
         format!("case {} else '{Unremarkable}' end", arms.format("\n    "))
     }
@@ -201,8 +206,8 @@ impl Comparison<'_> {
                 let last = format!("lag({own}) {window}");
                 let is_near = format!("abs({own} - {last}) <= {tolerance} * least(abs({own}), abs({last})) + 1e-10");
                 (
-                    format!("case when {own} = {last} or {is_near} then 0 else 1 end as dbt_step_{n}"),
-                    format!("case when {own} is not null then sum(dbt_step_{n}) {window} end as {}", value(n, field)),
+                    format!("case when {own} = {last} or {is_near} then 0 else 1 end as dbt__step_{n}"),
+                    format!("case when {own} is not null then sum(dbt__step_{n}) {window} end as {}", value(n, field)),
                 )
             })
             .unzip();
@@ -229,7 +234,7 @@ impl Comparison<'_> {
             Next::Window(_) => "dbt_in_window = 1".to_owned(),
         };
         let bucket = format!("{identity} % {}", self.size / BUCKET_ROWS + 1);
-        let checksum = |side| format!("coalesce(sum(case when dbt_side = '{side}' then {row} end), 0)");
+        let checksum = |side| format!("coalesce(sum(case when dbt__side = '{side}' then {row} end), 0)");
         let uneven = format!(
             "select {bucket} from {both} where not ({is_due}) group by 1 having {} != {}",
             checksum("stored"),
@@ -247,13 +252,14 @@ impl Comparison<'_> {
         let dialect = self.job.dialect();
         let select = |side: &str, from: &str, given: &dyn Fn(&Field) -> Option<Column>| {
             let columns = self.layout.fields.iter().map(|field| field.selected(dialect, given(field).as_ref()));
-            format!("select '{side}' as dbt_side, {} from {from}", columns.format(", "))
+            format!("select '{side}' as dbt__side, {} from {from}", columns.format(", "))
         };
         let union = sides.iter().filter_map(|side| match (*side, self.next) {
             ("stored", _) => Some(select(side, self.stored, &|field| field.is_stored.then(|| field.column.clone()))),
             ("rebuilt", _) => Some(select(side, self.rebuilt, &|field| field.rebuilt.clone())),
             (_, Next::Batch { rows, columns, .. }) => Some(select(side, rows, &|field| {
-                names::find_column(dialect.capabilities().case, columns, &field.column.name, true).cloned()
+                let given = names::find_column(dialect.capabilities().case, columns, &field.column.name, true);
+                given.filter(|_| field.is_stored || self.layout.gains_columns).cloned()
             })),
             (_, Next::Window(_)) => None,
         });
@@ -272,7 +278,7 @@ impl Comparison<'_> {
 
 /// The column that holds a field's value in the form in which it is compared.
 pub(super) fn value(number: usize, field: &Field) -> String {
-    if field.role == Role::Exact { field.quoted.clone() } else { format!("dbt_value_{number}") }
+    if field.role == Role::Exact { field.quoted.clone() } else { format!("dbt__value_{number}") }
 }
 
 fn numbered(name: &str, count: usize) -> Vec<String> {

@@ -39,9 +39,9 @@ struct Overlap<'a> {
 impl<'a> Findings<'a> {
     pub fn read(comparison: &'a Comparison, verdicts: &'a str) -> Result<Self> {
         let tally = comparison.job.session.query(&format!(
-            "select dbt_verdict, count(*), max(dbt_rebuilt_kin), \
-             count(case when dbt_side = 'stored' and dbt_rank > 1 and dbt_copy = 1 then 1 end) \
-             from {verdicts} group by dbt_verdict"
+            "select dbt__verdict, count(*), max(dbt_rebuilt_kin), \
+             count(case when dbt__side = 'stored' and dbt__rank > 1 and dbt__copy = 1 then 1 end) \
+             from {verdicts} group by dbt__verdict"
         ))?;
         let any_above = |column: usize, floor| tally.rows.iter().any(|row| row[column].as_count() > floor);
         let by_verdict: HashMap<Verdict, _> =
@@ -102,26 +102,34 @@ impl<'a> Findings<'a> {
         if !key.is_empty() || self.counts.history == 0 {
             return Ok(());
         }
-        for Overlap { field, .. } in self.overlaps()?.into_iter().filter(|overlap| overlap.shared_values > 0) {
-            let is_in_slot = matches!(next, Next::Batch { slot, .. } if slot.contains(&field.quoted));
-            let is_moment =
-                matches!(job.dialect().classify(&field.column.data_type), Type::Date | Type::Timestamp { .. });
+        let is_telling = |field: &Field| -> Result<bool> {
             let distinct = || format!("select count(distinct {}) from {rebuilt}", field.comparable(job.dialect()));
-            if is_in_slot
-                || is_moment
-                || (field.rebuilt.as_ref() == Some(&field.column) && job.session.count(&distinct())? == *size)
-            {
-                return Err(Diagnostic::runtime(format!(
-                    "Missing rows share their {} with rows that are kept as history, so they may be new versions of \
-                     those, and a repair would count them twice",
-                    field.column.name
-                ))
-                .hint(
-                    "Give the model a unique_key that tells rows apart, or mend these by hand. Nothing was changed.",
-                ));
+            Ok(matches!(next, Next::Batch { slot, .. } if slot.contains(&field.quoted))
+                || matches!(job.dialect().classify(&field.column.data_type), Type::Date | Type::Timestamp { .. })
+                || (field.rebuilt.as_ref() == Some(&field.column) && job.session.count(&distinct())? == *size))
+        };
+        let refusal = |field: &Field| {
+            Diagnostic::runtime(format!(
+                "Missing rows share their {} with rows that are kept as history, so they may be new versions of \
+                 those, and a repair would count them twice",
+                field.column.name
+            ))
+            .hint(
+                "Give the model a unique_key that tells rows apart, list a load time in meta.siltstone.verify_ignore, \
+                 or mend these by hand. Nothing was changed.",
+            )
+        };
+        let (overlaps, mut are_apart) = (self.overlaps()?, false);
+        for Overlap { field, shared_values, .. } in &overlaps {
+            match is_telling(field)? {
+                true if *shared_values > 0 => return Err(refusal(field)),
+                // If no row at all matches, the column that differs may be a load time.
+                true => are_apart = self.settled() > 0,
+                false => {}
             }
         }
-        Ok(())
+        let shared = overlaps.iter().find(|overlap| overlap.shared_values > 0 && !are_apart);
+        shared.map_or(Ok(()), |overlap| Err(refusal(overlap.field)))
     }
 
     fn session(&self) -> &Session {

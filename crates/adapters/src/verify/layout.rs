@@ -3,14 +3,17 @@
 use itertools::Itertools;
 use siltstone_core::{Diagnostic, Json, Relation};
 
+use crate::materialize::incremental::checks::Survey;
 use crate::materialize::incremental::{Method, Settings};
-use crate::schema_change::Reconciliation;
-use crate::strategy::merge;
+use crate::schema_change::{Policy, Reconciliation, Shared};
+use crate::strategy::{Key, merge};
 use crate::{Column, Dialect, Job, Result, Strategy, Type, names};
 
 /// The columns that the table has, the rebuild has, or both have.
 pub(super) struct Layout {
     pub fields: Vec<Field>,
+    /// Whether a run adds the columns that the table lacks.
+    pub gains_columns: bool,
 }
 
 pub(super) struct Field {
@@ -42,7 +45,8 @@ impl Layout {
         let shared = both.shared.iter().map(|it| Field::new(dialect, Some(&it.stored), Some(&it.batch)));
         let stored_only = both.removed.iter().map(|column| Field::new(dialect, Some(column), None));
         let left_out = both.added.iter().map(|column| Field::new(dialect, None, Some(column)));
-        let mut layout = Self { fields: shared.chain(stored_only).chain(left_out).flatten().collect() };
+        let fields = shared.chain(stored_only).chain(left_out).flatten().collect();
+        let mut layout = Self { fields, gains_columns: settings.policy != Policy::Ignore };
 
         let kept = kept_columns(job, settings, &layout.columns())?;
         for field in layout.fields.iter_mut().filter(|field| kept.contains(&field.column.name)) {
@@ -50,6 +54,30 @@ impl Layout {
         }
         layout.fields.retain(|field| field.is_stored || field.role != Role::Kept);
         Ok(layout)
+    }
+
+    /// Fails if one of the rebuild's `rows` has a value that would not survive the cast by which it is compared.
+    pub fn check_casts(&self, job: &Job, rows: &str) -> Result<()> {
+        let cast = self.cast(job.dialect()).collect_vec();
+        if cast.is_empty() { Ok(()) } else { Survey::take(job, job.target(), rows, &Key::default(), &cast).map(drop) }
+    }
+
+    /// Adds to an error the columns whose types have changed, since their casts are its likeliest cause.
+    pub fn explain(&self, dialect: &dyn Dialect, error: Diagnostic) -> Diagnostic {
+        self.cast(dialect).fold(error, |error, Shared { batch, stored }| {
+            error.note(format!(
+                "The table stores {} as {}, and the model now gives {}. Values that do not fit need --full-refresh.",
+                stored.name, stored.data_type, batch.data_type
+            ))
+        })
+    }
+
+    /// The columns that the rebuild has in a type which must be cast to the table's.
+    fn cast(&self, dialect: &dyn Dialect) -> impl Iterator<Item = Shared> {
+        self.fields.iter().filter_map(move |field| {
+            let batch = field.rebuilt.clone().filter(|it| !field.unites_with(dialect, it))?;
+            Some(Shared { batch, stored: field.column.clone() })
+        })
     }
 
     pub fn columns(&self) -> Vec<Column> {

@@ -5,6 +5,7 @@
 
 mod compare;
 mod findings;
+mod hooks;
 mod layout;
 mod repair;
 mod report;
@@ -20,7 +21,7 @@ use crate::materialize::incremental::{self, Method, Settings, checks};
 use crate::materialize::{microbatch, table};
 use crate::strategy::{Key, KeyPart, all_of, column_list};
 use crate::templates::Rendering;
-use crate::{Job, Result, Session, Strategy, names};
+use crate::{Job, Result, Session, Strategy, contract, names};
 
 const REBUILT: &str = "__dbt_rebuilt";
 const NEXT: &str = "__dbt_next";
@@ -61,7 +62,7 @@ struct Verifier<'a> {
     keeps_history: bool,
     /// The queries whose rows, together, are a rebuild.
     rebuild: Vec<String>,
-    /// For a microbatch model, the condition of the rows that its next run replaces.
+    /// For a microbatch model, or one that every run rebuilds, the condition of the rows that its next run replaces.
     due: Option<String>,
 }
 
@@ -73,21 +74,26 @@ impl<'a> Verifier<'a> {
                 .map(|(rebuild, due)| (rebuild, Some(due)))?,
             false => (vec![job.templates.compile(&Rendering::FirstRun)?], None),
         };
+        let rebuild = match job.config().has_contract() {
+            true => rebuild.iter().map(|sql| contract::as_declared(job.dialect(), job.node, sql)).try_collect()?,
+            false => rebuild,
+        };
+        let full_refresh = job.config().bool("full_refresh");
         Ok(Self {
             job,
             request,
             settings: Settings::read(job)?,
             key: Key::parse(job.config().get("unique_key"))?,
-            keeps_history: job.config().bool("full_refresh") == Some(false),
+            keeps_history: full_refresh == Some(false),
             rebuild,
-            due,
+            due: if full_refresh == Some(true) { Some("true".to_owned()) } else { due },
         })
     }
 
     fn run(&self) -> Result<Report> {
         let filter = self.request.filter.map(|filter| all_of([filter]));
         let stored = self.job.dialect().all_rows(self.job.target(), self.job.config());
-        let report = self.staging(REBUILT, &self.rebuild, filter.as_deref(), |rebuilt| {
+        let report = self.rebuilding(filter.as_deref(), |rebuilt| {
             // A key that an edit has moved across the filter's edge would look lost on one side, and be deleted.
             let needs_whole_keys = self.request.repair && filter.is_some() && self.key_seems_unique(rebuilt)?;
             if needs_whole_keys { Ok(None) } else { self.against(rebuilt, &only(&stored, filter.as_deref())).map(Some) }
@@ -98,7 +104,7 @@ impl<'a> Verifier<'a> {
     /// Compares every row whose key passes the filter on either side.
     fn by_whole_keys(&self, stored: &str, filter: &str) -> Result<Report> {
         let dialect = self.job.dialect();
-        self.staging(REBUILT, &self.rebuild, None, |rebuilt| {
+        self.rebuilding(None, |rebuilt| {
             let key = checks::resolve(self.job, &self.key, &self.job.session.columns_of_existing(rebuilt)?)?;
             let parts = key.parts.iter().enumerate().map(|(n, part)| format!("{} as dbt_key_{n}", part.of(None)));
             let parts = parts.format(", ").to_string();
@@ -137,6 +143,7 @@ impl<'a> Verifier<'a> {
         let layout = Layout::read(job, &self.settings, rebuilt)?;
         let key = checks::resolve(job, &self.key, &layout.columns())?;
         let size = job.session.count(&format!("select count(*) from {rebuilt_rows}"))?;
+        layout.check_casts(job, rebuilt_rows).map_err(|error| layout.explain(job.dialect(), error))?;
         // The batch is staged after the rebuild, so that a row that arrives between the two is pending.
         self.with_next(&key, rebuilt, |next| {
             let mut comparison = Comparison {
@@ -158,6 +165,7 @@ impl<'a> Verifier<'a> {
                 }
             }
         })
+        .map_err(|error| layout.explain(job.dialect(), error))
     }
 
     /// `None` if the verdicts show that the key does not tell rows apart after all.
@@ -171,7 +179,7 @@ impl<'a> Verifier<'a> {
         let mut report = findings.report(self.request.logic_has_changed, incremental::reads_itself(self.job))?;
         if self.request.repair && report.has_drift() {
             findings.check_that_history_is_apart()?;
-            repair::write(comparison, verdicts, filter)?;
+            repair::write(comparison, verdicts, filter, self.settings.policy)?;
             report.repaired = true;
         }
         Ok(Some(report))
@@ -201,6 +209,14 @@ impl<'a> Verifier<'a> {
             return batch(rebuilt);
         }
         self.staging(NEXT, &[job.sql.to_owned()], None, batch)
+    }
+
+    /// Does `work` with the rows that a rebuild would leave in the table and that pass `filter`.
+    fn rebuilding<T>(&self, filter: Option<&str>, work: impl FnOnce(&Relation) -> Result<T>) -> Result<T> {
+        self.staging(REBUILT, &self.rebuild, filter, |rebuilt| {
+            hooks::replay(self.job, rebuilt)?;
+            work(rebuilt)
+        })
     }
 
     /// Does `work` with the rows of `queries` that pass `filter`, in a scratch table.

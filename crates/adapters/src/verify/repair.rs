@@ -10,18 +10,20 @@ use crate::schema_change::Policy;
 use crate::strategy::{Key, KeyPart, all_of};
 use crate::{Result, Strategy};
 
-/// `verdicts` is their table, as SQL, and `filter` the condition that the comparison was limited by.
-pub(super) fn write(comparison: &Comparison, verdicts: &str, filter: Option<&str>) -> Result<()> {
+/// `verdicts` is their table, as SQL, and `filter` the condition that the comparison was limited by. `policy` is the
+/// model's.
+pub(super) fn write(comparison: &Comparison, verdicts: &str, filter: Option<&str>, policy: Policy) -> Result<()> {
     let part = |sql| KeyPart { sql, matches_null: true, cast: None };
     let settings = Settings {
         method: Method::BuiltIn(Strategy::DeleteInsert),
         key: Key { parts: comparison.identity().into_iter().map(part).collect(), null_is_distinct: false },
         // Rows outside the filter were not compared, so none of them may be deleted.
         predicates: filter.map(str::to_owned).into_iter().collect(),
-        policy: Policy::AppendNewColumns,
+        // The rows have every stored column, so this can widen one and never drops one.
+        policy: if policy == Policy::SyncAllColumns { policy } else { Policy::AppendNewColumns },
         null_keys: Some(NullKeys::Match),
     };
-    let drifted = format!("(select * from {verdicts} where dbt_drifts = 1 and dbt_side = 'stored')");
+    let drifted = format!("(select * from {verdicts} where dbt__drifts = 1 and dbt__side = 'stored')");
     Batch::stage(comparison.job, &settings, &right_rows(comparison, verdicts))?.replacing(drifted).load().map(drop)
 }
 
@@ -30,10 +32,10 @@ fn right_rows(comparison: &Comparison, verdicts: &str) -> String {
     use Verdict::{Changed, History, Missing, Outdated, Outgoing, Right};
     let dialect = comparison.job.dialect();
     let rows =
-        |kinds: &[Verdict]| format!("(select * from {verdicts} where dbt_drifts = 1 and {})", Verdict::among(kinds));
+        |kinds: &[Verdict]| format!("(select * from {verdicts} where dbt__drifts = 1 and {})", Verdict::among(kinds));
     let column = |field: &Field| match (&field.quoted, field.role) {
         (name, Role::Kept) => {
-            format!("case when dbt_old.dbt_side is null then dbt_new.{name} else dbt_old.{name} end as {name}")
+            format!("case when dbt_old.dbt__side is null then dbt_new.{name} else dbt_old.{name} end as {name}")
         }
         (name, _) => format!("dbt_new.{name}"),
     };

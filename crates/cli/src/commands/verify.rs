@@ -6,8 +6,9 @@ use itertools::Itertools;
 use siltstone_adapters::Job;
 use siltstone_adapters::materialize::microbatch;
 use siltstone_adapters::verify::{self, Request};
+use siltstone_core::diagnostic::Stage;
 use siltstone_core::run_results::Status;
-use siltstone_core::{Diagnostic, Manifest, NodeId, ResourceType};
+use siltstone_core::{Diagnostic, Manifest, Node, NodeId, ResourceType};
 use siltstone_graph::{Dag, Order, Plan};
 
 use super::Ending;
@@ -57,7 +58,8 @@ fn check(worker: &Worker, logic: &LogicWatch, finished: &mut Finished) -> Result
     let logic_has_changed = logic.outdated(worker, &renderer.fingerprint(node))?.is_some();
     let request = Request { filter: args.filter.as_deref(), repair: args.repair, logic_has_changed };
     let report = finished
-        .timed("execute", || verify::verify(&Job::new(node, &sql, session, &templates, invocation), request))?;
+        .timed("execute", || verify::verify(&Job::new(node, &sql, session, &templates, invocation), request))
+        .map_err(|error| explain(error, node, request))?;
 
     if args.repair && args.filter.is_none() {
         logic.note_current(worker)?;
@@ -76,6 +78,16 @@ fn check(worker: &Worker, logic: &LogicWatch, finished: &mut Finished) -> Result
     finished.summary = Some(drift::summary(&report));
     finished.drift = Some(Box::new(report));
     Ok(())
+}
+
+/// Adds to a warehouse's error the ways in which a verification differs from a run that works.
+fn explain(error: Diagnostic, node: &Node, request: Request) -> Diagnostic {
+    let has_pre_hooks = node.config.pre_hooks().is_ok_and(|hooks| !hooks.is_empty());
+    let notes = [
+        request.filter.map(|filter| format!("Both the model and its table must be able to answer --where: {filter}")),
+        has_pre_hooks.then(|| "Verify runs no pre-hooks. Move what the query needs into sql_header.".to_owned()),
+    ];
+    if error.stage == Stage::Database { notes.into_iter().flatten().fold(error, Diagnostic::note) } else { error }
 }
 
 /// The names of the nodes that store rows which came from a repaired table, and were not verified after it.

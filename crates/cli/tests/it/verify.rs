@@ -198,3 +198,73 @@ fn a_microbatch_model_is_rebuilt_batch_by_batch_and_its_lookback_is_pending() {
     shop.dbt("verify --repair");
     assert_eq!(stored(&shop), ["1|11", "2|20"]);
 }
+
+#[test]
+fn a_row_that_each_run_writes_wrongly_again_is_drift_and_not_pending() {
+    let shop = plays("unique_key='id'", "{{ new_plays('>=', '*, row_number() over (order by id) as place') }}");
+    shop.dbt("run");
+    shop.exits(1, "verify").has("1 changed");
+
+    let shop = plays("unique_key='day'", "{{ new_plays('>=', '*, 1 as day') }}");
+    shop.dbt("run");
+    shop.exits(1, "verify").has("2 missing");
+
+    let shop = plays("unique_key='id'", "select id from app.streams");
+    edit(&shop, "unique_key='id'", "select id, ms from app.streams");
+    shop.exits(1, "verify").has("3 changed").has("ms was left out");
+}
+
+#[test]
+fn a_table_that_every_run_rebuilds_has_only_pending_rows() {
+    let shop = plays("full_refresh=true", "{{ new_plays() }}");
+    shop.sql("update app.streams set ms = 11 where id = 1");
+    shop.dbt("verify").has("no drift (1 pending)").lacks("will duplicate");
+}
+
+#[test]
+fn a_repair_does_not_undo_what_post_hooks_do_to_the_rows() {
+    let hooks =
+        "post_hook=['/* opted out */ delete from {{ this }} where id = 2; delete from app.streams where id = 9',
+                            'update {{ this }} set ms = 0 where {{ this }}.ms > 25']";
+    let shop = plays(hooks, "{{ new_plays() }}");
+    shop.dbt("verify");
+    shop.sql("insert into app.streams values (9, '2026-03-01 20:00', 90)");
+    shop.dbt("verify --repair").has("repaired 1 missing");
+    assert_eq!(stored(&shop), ["1|10", "3|0", "9|0"]);
+    assert_eq!(shop.rows("select count(*) from app.streams"), ["4"], "no other statement of a hook has run");
+}
+
+#[test]
+fn a_change_of_type_is_never_rounded_away() {
+    let shop = plays("unique_key='id'", "{{ new_plays(columns='id, played_at, [ms] as ms') }}");
+    edit(&shop, "unique_key='id'", "{{ new_plays(columns='id, played_at, [ms + 0.25] as ms') }}");
+    shop.exits(1, "verify").has("The table stores ms as INTEGER[]");
+
+    let settings = "unique_key='id', on_schema_change='sync_all_columns'";
+    let shop = plays(settings, "{{ new_plays() }}");
+    edit(&shop, settings, "{{ new_plays(columns='id, played_at, ms + 0.5 as ms') }}");
+    shop.dbt("verify --repair");
+    assert_eq!(stored(&shop), ["1|10.5", "2|20.5", "3|30.5"]);
+}
+
+#[test]
+fn columns_may_have_the_names_of_working_columns() {
+    let shop = plays("unique_key='id'", "{{ new_plays(columns='*, id as dbt_rank, 7 as dbt_side, 5 as dbt_copy') }}");
+    shop.dbt("verify").has("no drift");
+}
+
+#[test]
+fn with_no_key_and_nothing_to_tell_rows_apart_a_repair_does_not_double_history() {
+    let query = "select ms % 20 as ms, '{{ invocation_id }}' as run from app.streams where {{ not is_incremental() }}";
+    let shop = plays("full_refresh=false", query);
+    shop.exits(1, "verify --repair").has("count them twice");
+    assert_eq!(shop.rows("select count(*) from analytics.plays"), ["3"]);
+}
+
+#[test]
+fn an_error_names_what_a_run_would_not_have_met() {
+    let shop = plays("pre_hook='create temp table cutoff as select 1'", "select * from app.streams, cutoff");
+    shop.exits(1, "verify").has("runs no pre-hooks");
+    edit(&shop, "", "{{ new_plays() }}");
+    shop.exits(1, "verify --where 'day > 1'").has("answer --where: day > 1");
+}
