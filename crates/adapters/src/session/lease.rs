@@ -50,6 +50,8 @@ impl Lease {
             // The other run may have made or left any table.
             session.warehouse().catalog().doubt(&Doubt::Everything);
         }
+        // Even a run that we never had to wait for may have built it since its schema was listed.
+        session.warehouse().catalog().doubt(&Doubt::Name(relation.name().to_owned()));
         let (stop, stopped) = mpsc::channel();
         let kept = lock.clone();
         let keeper = thread::spawn(move || {

@@ -93,6 +93,16 @@ fn overlapping_runs_take_turns() {
 }
 
 #[test]
+fn a_run_sees_a_table_that_appeared_after_it_listed_the_schema() {
+    // The catalog cannot tell from its words what this hook makes, just as if another run had made it.
+    let earlier = "{{ config(post_hook=\"execute immediate 'create table/**/m as select 7 as id'\") }} select 1 as id";
+    let model = "{{ config(materialized='incremental') }} select * from {{ ref('earlier') }}";
+    let (project, _) = shop(&[("models/earlier.sql", earlier), ("models/m.sql", model)]);
+    project.dbt("run");
+    assert_eq!(shown(&project, STORED), ["1", "7"]);
+}
+
+#[test]
 fn a_reply_of_many_pages_arrives_whole() {
     let rows = "select a * 1000 + b, rpad('', 100, 'x') from unnest(sequence(0, 99)) as x (a), unnest(sequence(0, 999)) as y (b)";
     let query = format!("select {{{{ run_query(\"{rows}\").columns[0].values() | sum if execute }}}} as total");
