@@ -186,3 +186,12 @@ fn graph_learns_of_a_macro_that_a_model_calls_only_when_it_runs() {
     project.dbt("run");
     assert_eq!(project.rows("from analytics.b"), ["macro.shop.early macro.shop.late"]);
 }
+
+#[test]
+fn values_of_different_kinds_are_unequal() {
+    let model = "{% set all = [[], {}, (), '', 0, none, this, adapter, config, ref, run_started_at, set([])] %}
+        select {% for a in all %}{% for b in all if a == b %} 1 + {% endfor %}{% endfor %} 0 as same";
+    let project = Project::with(&[("models/a.sql", model)]);
+    project.dbt("run");
+    assert_eq!(project.rows("from analytics.a"), ["12"]);
+}

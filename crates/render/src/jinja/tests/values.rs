@@ -8,6 +8,7 @@ fn numbers_compute_and_print_as_in_python() {
         ("9 / 3, -9 // 2, 9 % -4, 2 ** -2, 3 ** 50, true + 1", "(3.0, -5, -3, 0.25, 717897987691852588770249, 2)"),
         ("1e16, 1e-5, 2.675|round(2), 35|round(-1), -2|abs", "(1e+16, 1e-05, 2.67, 40, 2)"),
         ("' 4 '|int, '4.9'|int, 'ff'|int(base=16), 'x'|int(-1), '1e2'|float", "(4, 4, 255, -1, 100.0)"),
+        ("[] == {}, {1: 2} == [1], [] == range, {} != namespace, [[]] == [{}]", "(False, False, False, True, False)"),
         ("1 < 2 <= 2, 1 == 1.0, '1' == 1, [1, 2] < [1, 3], 'b' not in 'abc'", "(True, True, False, True, False)"),
     ]);
     refuses(

@@ -95,6 +95,8 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
         (ValueKind::Iterable, _) | (_, ValueKind::Iterable) => {
             Ok(set::order(left, right) == Some(Some(Ordering::Equal)))
         }
+        // minijinja's `==` would hand a list or a dict straight back to this function.
+        _ if [left, right].into_iter().any(|it| it.kind() == ValueKind::Seq || is_dict(it)) => Ok(false),
         _ => Ok(order_scalars(left, right).map_or_else(|| left == right, |order| order == Some(Ordering::Equal))),
     }
 }
