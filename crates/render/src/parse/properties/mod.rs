@@ -39,7 +39,7 @@ pub(super) struct PropertiesFile<'a> {
     /// Its text and lines. The entries have moved to `rendered`.
     pub yaml: YamlFile,
     rendered: Json,
-    /// The outline of `rendered` with only [`KEPT_AS_WRITTEN`], if the file has any Jinja.
+    /// The outline of `rendered` with only [`KEPT_AS_WRITTEN`], if rendering could change the file.
     written: Json,
 }
 
@@ -58,7 +58,8 @@ pub(super) fn read<'a>(
         yaml.path = source.shown_path();
         let rendered = Json::Object(std::mem::take(&mut yaml.entries));
         let mut file = PropertiesFile { source, yaml, rendered, written: Json::Null };
-        if has_jinja(&file.yaml.text) {
+        // A block of text needs rendering too, to lose its last line break.
+        if has_jinja(&file.yaml.text) || file.yaml.text.contains(['|', '>']) {
             file.render(&context_of(source.project), findings);
         }
         Ok(file)
