@@ -7,6 +7,8 @@
 //! 2. else by being dropped and made again, with the same treatment for what is bound to it in turn;
 //! 3. else, if this run is about to rebuild it, it waits for that as a table of its last rows;
 //! 4. else the change is refused.
+//!
+//! A foreign key is dropped if the new table has no key for it to refer to. Projects add both in hooks, after the build.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -31,7 +33,7 @@ pub struct Binding {
     /// A way that keeps its identity, and works as long as its columns stay the same.
     pub in_place: Option<Hold>,
     pub by_dropping: Hold,
-    /// The statement that gives it its rows again, once everything is back.
+    /// The statement that gives a view its rows again, or checks a foreign key's, once everything is back.
     pub refill: Option<String>,
 }
 
@@ -106,10 +108,15 @@ fn rebind<T>(
         }
         let result = change()?;
         let mut failures = settle(session, &steps, |step| Some(&step.hold().restore))?;
+        let keyless: Vec<_> = failures.extract_if(.., |(step, _)| step.binding.kind == RelationType::Table).collect();
         if failures.is_empty() {
             failures = settle(session, &steps, |step| step.binding.refill.as_ref())?;
+            failures.retain(|(step, _)| keyless.iter().all(|(lost, _)| lost.binding != step.binding));
         }
         if failures.is_empty() {
+            for (step, error) in keyless {
+                session.events().notice(format!("The {} is dropped: {}.", step.binding.name, error.cause));
+            }
             session.execute("release savepoint dbt_bindings")?;
             return Ok(result);
         }

@@ -89,11 +89,18 @@ select
     null,
     null,
     format('alter table %I.%I drop constraint %I', nspname, relname, conname),
-    format('alter table %I.%I add constraint %I %s', nspname, relname, conname, pg_get_constraintdef(pg_constraint.oid)),
-    null
+    -- The rows are checked in a step of their own. A partitioned table cannot put that off, so it does both then.
+    case when relkind = 'p' then 'select' when convalidated then adding || ' not valid' else adding end,
+    case
+        when relkind = 'p' then adding
+        when convalidated then format('alter table %I.%I validate constraint %I', nspname, relname, conname)
+    end
 from pg_constraint
 join pg_class on pg_class.oid = conrelid
 join pg_namespace on pg_namespace.oid = relnamespace
+cross join format(
+    'alter table %I.%I add constraint %I %s', nspname, relname, conname, pg_get_constraintdef(pg_constraint.oid)
+) as adding
 where confrelid = to_regclass($1) and conrelid <> confrelid and conparentid = 0
 
 order by 4

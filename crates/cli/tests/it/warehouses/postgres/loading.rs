@@ -109,3 +109,17 @@ fn an_error_quotes_its_line() {
     let shop = Shop::with(&[("models/m.sql", "select 'é',\n  regoin\nfrom app.feed")]);
     shop.exits(1, "run").has("column \"regoin\" does not exist").has("models/m.sql:2").has("HINT: Perhaps you meant");
 }
+
+#[test]
+fn a_function_takes_defaults_and_a_volatility() {
+    let signature = "functions: [{name: twice, config: {volatility: deterministic}, returns: {data_type: int},
+        arguments: [{name: n, data_type: int, default_value: 4}]}]";
+    let shop = Shop::with(&[
+        ("functions/twice.sql", "select n * 2"),
+        ("functions/twice.yml", signature),
+        ("models/m.sql", "select {{ function('twice') }}() as n"),
+    ]);
+    shop.dbt("build");
+    shop.dbt("build");
+    assert_eq!(shop.sql("select n, provolatile from analytics.m, pg_proc where proname = 'twice'"), ["8|i"]);
+}

@@ -160,6 +160,16 @@ fn a_foreign_key_holds_on_to_the_new_table_or_refuses_it() {
 }
 
 #[test]
+fn a_foreign_key_is_dropped_if_the_key_that_it_needs_comes_only_from_a_hook() {
+    let hook = "{{ config(post_hook='alter table {{ this }} add unique (id)') }}";
+    let shop = Shop::with(&[("models/m.sql", &format!("{TABLE} {hook}"))]);
+    shop.dbt("run");
+    shop.sql("create table app.notes (id int references analytics.m (id)); insert into app.notes values (2)");
+    shop.dbt("run").has("foreign key notes_id_fkey of app.notes is dropped");
+    assert_eq!(shop.sql("select id from app.notes"), ["2"]);
+}
+
+#[test]
 fn a_project_s_own_materialization_keeps_the_views_too() {
     let own = "{% materialization swapped, default %}
         {% set old, target = load_cached_relation(this), this.incorporate(type='table') %}
