@@ -108,6 +108,10 @@ impl Ledger {
             return Ok(());
         }
         let write = || {
+            // Inside the transaction, a refusal would fail the next statement too, whose error hides the cause.
+            if session.relation(&self.table)?.is_none() {
+                session.ensure_schemas([&self.table])?;
+            }
             if session.capabilities().transactions == Transactions::Full {
                 session.begin()?;
             }
@@ -136,7 +140,6 @@ impl Ledger {
                 .collect(),
         };
         let (relation, config) = (&self.table, &Config::default());
-        session.ensure_schemas([relation])?;
         let table = NewTable { relation, create: Create::New, sql: None, definition: Some(&definition), config };
         dialect.create_table(&table)?.iter().try_for_each(|sql| session.execute(sql).map(drop))?;
         session.record(relation, Some(RelationType::Table));

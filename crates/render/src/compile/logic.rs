@@ -106,7 +106,7 @@ impl Fingerprints {
             let relation = relation.clone();
             let parent = jinja::function(name, move |_, args| {
                 let args = Args::new(args);
-                let keywords = args.keywords().into_iter().map(|(_, value)| value);
+                let keywords = args.keywords().map(|(_, value)| value);
                 Ok(relation(args.positional.iter().tail(parts).cloned().chain(keywords).join(" ")))
             });
             scope.assign(name, parent);

@@ -144,3 +144,14 @@ fn an_interrupted_or_killed_run_stops_its_statement_and_frees_the_model() {
     }
     shop.dbt("run");
 }
+
+#[test]
+fn a_role_that_may_not_make_the_ledger_is_told_why_and_still_builds() {
+    let shop = Shop::with(&[("models/orders.sql", "{{ config(materialized='incremental') }} select 1 as id")]);
+    shop.role("tenant");
+    shop.sql(&format!("revoke create on database {} from tenant", shop.database));
+    shop.sql("create schema analytics authorization tenant");
+    shop.aim(json!({"user": "tenant", "password": "open sesame"}));
+    shop.dbt("run --warn-error").has("The ledger could not be written").has("permission denied for database");
+    assert_eq!(shop.sql("select id from analytics.orders"), ["1"]);
+}
