@@ -223,3 +223,15 @@ fn a_strategy_and_a_step_of_the_projects_own_can_call_ours() {
     project.dbt("run");
     assert_eq!(project.rows("from analytics.m"), ["10", "10", "10"]);
 }
+
+#[test]
+fn a_projects_own_should_full_refresh_can_keep_a_table_or_rebuild_it() {
+    let model = "{{ config(materialized='incremental') }} select {{ is_incremental() }} as is_added";
+    let own = "{% macro should_full_refresh() %}{% do return(model.name == 'rebuilt') %}{% endmacro %}";
+    let project = Project::with(&[("macros/own.sql", own), ("models/kept.sql", model), ("models/rebuilt.sql", model)]);
+    project.dbt("run").lacks("do not call");
+    project.dbt("run --full-refresh");
+    project.dbt("run");
+    assert_eq!(project.rows("from analytics.kept order by 1"), ["false", "true", "true"]);
+    assert_eq!(project.rows("from analytics.rebuilt"), ["false"]);
+}

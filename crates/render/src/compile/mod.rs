@@ -62,7 +62,24 @@ impl Renderer {
     /// The templates of one node. From now on, the session's statements carry that node's query comment.
     pub fn node(&self, node: &Arc<Node>, session: &Session) -> Result<NodeRenderer, Diagnostic> {
         session.set_comment(self.comment.render(&node.unique_id, Some(node))?);
-        Ok(NodeRenderer::of(&self.scope(node.clone(), session, Subject::Node)))
+        let scope = self.scope(node.clone(), session, Subject::Node);
+        let decided = self.with_own_full_refresh(&scope)?;
+        Ok(NodeRenderer::of(&decided.map_or(scope, |node| self.scope(node.into(), session, Subject::Node))))
+    }
+
+    /// The node as the project's own `should_full_refresh` would have it, if that overrules the setting and the flag.
+    fn with_own_full_refresh(&self, scope: &Arc<Scope>) -> Result<Option<Node>, Diagnostic> {
+        let (node, library) = (&scope.node, &self.run.library);
+        if !matches!(node.materialized(), "incremental" | "materialized_view" | "seed") {
+            return Ok(None);
+        }
+        let Some(own) = library.replacement(&node.package_name, "should_full_refresh") else { return Ok(None) };
+        let answer = scope.finish(scope.call(own, &[]))?.is_true();
+        Ok((answer != node.config.full_refresh(library.base.invocation.full_refresh)).then(|| {
+            let mut node = Node::clone(node);
+            node.config.set("full_refresh", answer);
+            node
+        }))
     }
 
     /// Whether a test is one of the four built-in ones, and the project replaces neither it nor its materialization.

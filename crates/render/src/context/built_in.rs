@@ -36,7 +36,7 @@ const CALLED_BY_DBT: &str = "\
     get_limit_sql get_merge_unique_key_match get_merge_update_columns get_revoke_sql get_select_subquery \
     get_show_grant_sql get_show_sql get_table_columns_and_constraints get_unit_test_sql list_relations_without_caching \
     list_schemas load_csv_rows make_backup_relation make_intermediate_relation make_temp_relation post_snapshot \
-    process_schema_changes rename_relation reset_csv_table should_full_refresh should_revoke should_store_failures \
+    process_schema_changes rename_relation reset_csv_table should_revoke should_store_failures \
     snapshot_check_strategy snapshot_get_time snapshot_hash_arguments snapshot_merge_sql snapshot_staging_table \
     snapshot_timestamp_strategy statement sync_column_schemas truncate_relation";
 
