@@ -43,7 +43,7 @@ def small() -> Iterator[Case]:
     yield Case(
         "unit tests, 100 models", partial(shapes.with_unit_tests, 100), "test -s test_type:unit", prepare=["run"]
     )
-    yield Case("docs generate, 200 models", some, "docs generate", prepare=["run"])
+    yield Case("docs generate, 200 models", some, "docs generate", prepare=["run"], is_ours_alone=True)
 
 
 def large() -> Iterator[Case]:
@@ -83,7 +83,7 @@ def history() -> Iterator[Case]:
     load, days = table.load(), "run --event-time-start 2026-01-01 --event-time-end 2026-01-31"
     yield Case("snapshot, 3M rows", events.snapshot, "snapshot", load, ["snapshot"], table.night())
     yield Case("microbatch, 30 days", events.microbatch, days, load)
-    yield Case("source freshness", events.microbatch, "source freshness", load)
+    yield Case("source freshness", events.microbatch, "source freshness", load, is_ours_alone=True)
 
 
 def trust() -> Iterator[Case]:

@@ -9,8 +9,10 @@ sources:
   - name: app
     tables:
       - name: events
-        config: {event_time: happened_at, loaded_at_field: happened_at}
-        freshness: {warn_after: {count: 9000, period: day}}
+        config:
+          event_time: happened_at
+          loaded_at_field: happened_at
+          freshness: {warn_after: {count: 9000, period: day}}
       - name: users
 """
 NEW_ROWS = "where happened_at > (select max(happened_at) from {})"

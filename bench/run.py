@@ -6,6 +6,7 @@ Every turn starts from a fresh copy of the same state, with no target folder, so
 import argparse
 import os
 import re
+import resource
 import shlex
 import shutil
 import statistics
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,24 +42,28 @@ class Contender:
         return statistics.median(self.seconds) if self.seconds and not self.remark else None
 
 
-def invoke(executable: str, command: str, folder: Path, allowed: set[int]) -> tuple[float, int]:
-    """The wall time and peak memory of one command. GNU time reads the memory: a child of ours would inherit our peak."""
+def processor_time() -> float:
+    """What this process and its finished children have used. A database server's is not in it."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def invoke(executable: str, command: str, folder: Path, allowed: set[int]) -> int:
+    """Runs one command, for its peak memory. GNU time reads that: a child of ours would inherit our peak."""
     with tempfile.NamedTemporaryFile("r") as memory, tempfile.TemporaryFile("w+") as output:
         words = ["time", "--quiet", "--format=%M", f"--output={memory.name}", executable, *shlex.split(command)]
-        start = time.perf_counter()
         code = subprocess.call(words, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-        seconds = time.perf_counter() - start
         if code not in allowed:
             output.seek(0)
             raise CommandFailed(f"{executable} {command} exited with {code}:\n{output.read()[-600:]}")
-        return seconds, int(memory.read()) * 1024
+        return int(memory.read()) * 1024
 
 
 class Contest:
     """One case, from writing its project to the last turn."""
 
-    def __init__(self, case: Case, scratch: Path) -> None:
-        self.case, self.scratch = case, scratch
+    def __init__(self, case: Case, scratch: Path, clock: Callable[[], float]) -> None:
+        self.case, self.scratch, self.clock = case, scratch, clock
         self.kind = PostgresSite if case.warehouse == "postgres" else DuckDBSite
         self.sites: dict[str, DuckDBSite] = {}
         self.is_real = isinstance(case.project, Path)
@@ -101,13 +107,12 @@ class Contest:
     def turn(self, contender: Contender) -> DuckDBSite:
         site = self.site("turn", self.sites[contender.name])
         os.sync()
+        start, peak = self.clock(), 0
         if contender.executable:
-            seconds, peak = invoke(contender.executable, self.case.command, site.folder, self.allowed)
+            peak = invoke(contender.executable, self.case.command, site.folder, self.allowed)
         else:
-            start = time.perf_counter()
             site.run(self.bare)
-            seconds, peak = time.perf_counter() - start, 0
-        contender.seconds.append(seconds)
+        contender.seconds.append(self.clock() - start)
         contender.peak_bytes = max(contender.peak_bytes, peak)
         return site
 
@@ -157,6 +162,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", help="a pattern for the names of the cases to run")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--patience", type=float, default=5, help="seconds after which a contender gets no more turns")
+    parser.add_argument("--cpu", action="store_true", help="compare processor time, which a busy machine upsets less")
     return parser.parse_args()
 
 
@@ -171,7 +177,7 @@ def main() -> None:
         executables = {OURS: args.dbt} | ({} if case.is_ours_alone else peers) | ({BARE: None} if case.bare else {})
         contenders = {name: Contender(name, executable) for name, executable in executables.items()}
         with tempfile.TemporaryDirectory() as scratch:
-            contest = Contest(case, Path(scratch))
+            contest = Contest(case, Path(scratch), processor_time if args.cpu else time.perf_counter)
             try:
                 contest.hold(list(contenders.values()), args.rounds, args.patience)
             finally:
