@@ -36,8 +36,8 @@ pub struct Capabilities {
     pub free_row_counts: bool,
     /// Whether built-in tests are proved before they are run. Where a scan is billed, a failed proof would bill twice.
     pub quick_tests: bool,
-    /// Whether [`Connection::are_distinct`](crate::Connection::are_distinct) is quicker than the warehouse's own count.
-    pub compares_hashes: bool,
+    /// Whether a common table expression that is read twice is copied, unless it is marked `not materialized`.
+    pub materializes_ctes: bool,
     /// Whether a subquery in `from` must be given a name.
     pub subquery_needs_alias: bool,
     /// Whether a column's `dtype`, in templates, keeps its size: `DECIMAL(10,2)` rather than `numeric`.
@@ -123,7 +123,7 @@ impl Capabilities {
         sessions: true,
         free_row_counts: false,
         quick_tests: false,
-        compares_hashes: false,
+        materializes_ctes: false,
         subquery_needs_alias: true,
         whole_dtypes: false,
         information_in_schemas: false,

@@ -40,9 +40,15 @@ pub trait Connection: Send {
     /// The columns that a query would return, without running it.
     fn describe(&mut self, sql: &str) -> Result<Vec<Column>, Error>;
 
-    /// Whether the [`key_hash`](crate::Dialect::key_hash)es that a query selects are certain to be all different.
-    fn are_distinct(&mut self, _sql: &str) -> Result<bool, Error> {
-        Ok(false)
+    /// How many keys [`sift`](Self::sift) may hold. None, unless reading rows is quicker than grouping them in SQL.
+    fn room_for_keys(&mut self) -> Result<u64, Error> {
+        Ok(0)
+    }
+
+    /// Reads a query whose first columns are `keys` and whose others are conditions. For each column, it tells whether
+    /// its values other than NULL are certain to be distinct, or else never true. `None` past `most_rows`.
+    fn sift(&mut self, _sql: &str, _keys: usize, _most_rows: u64) -> Result<Option<Vec<bool>>, Error> {
+        Ok(None)
     }
 
     /// Adds rows to a table in bulk. The cells are bound or streamed, never pasted into SQL.

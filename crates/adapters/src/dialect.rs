@@ -139,6 +139,11 @@ pub trait Dialect: Send + Sync {
         None
     }
 
+    /// A condition that is false only if texts of this key are compared by their bytes. The key may have any type.
+    fn is_collated(&self, _key: &str) -> Option<String> {
+        None
+    }
+
     /// An aggregate that counts the distinct values of an integer in a bitmap. It may fail on one outside the range.
     fn count_in_bitmap(&self, _key: &str, _low: i64, _high: i64) -> Option<String> {
         None

@@ -12,7 +12,7 @@ use siltstone_core::{Relation, RelationType, secret};
 
 use crate::dialect::TEXT;
 use crate::profile::Profile;
-use crate::{hashes, values};
+use crate::{sift, values};
 
 /// Opens the profile's database, with its extensions, secrets and attachments.
 pub fn open(profile: &Profile) -> Result<duckdb::Connection, Error> {
@@ -81,13 +81,14 @@ fn retrying<T>(attempts: u32, attempt: impl Fn() -> duckdb::Result<T>) -> duckdb
 pub struct DuckConnection {
     inner: duckdb::Connection,
     query_attempts: u32,
+    room_for_keys: Option<u64>,
 }
 
 impl DuckConnection {
     pub fn new(database: &duckdb::Connection, profile: &Profile) -> Result<Self, Error> {
         let inner = database.try_clone().map_err(|error| unopened(&profile.path, &error))?;
         set_up(&inner, &profile.connection_setup)?;
-        Ok(Self { inner, query_attempts: profile.retries.query_attempts.unwrap_or(1) })
+        Ok(Self { inner, query_attempts: profile.retries.query_attempts.unwrap_or(1), room_for_keys: None })
     }
 
     /// A script is never tried again, as its first statements may have taken effect.
@@ -173,7 +174,8 @@ impl Connection for DuckConnection {
             return self.columns_of_existing(relation);
         }
         // It can still be a system view or a file, which another connection can try with no harm done.
-        let mut other = Self { inner: self.inner.try_clone().map_err(refused)?, query_attempts: 1 };
+        let mut other =
+            Self { inner: self.inner.try_clone().map_err(refused)?, query_attempts: 1, room_for_keys: None };
         match other.described(&format!("(from {})", TEXT.render(relation))) {
             Ok(columns) if other.relations(relation)?.iter().all(|it| !is_it(it)) => Ok(columns),
             // What only the other connection lists is a relation that this transaction has dropped.
@@ -189,8 +191,17 @@ impl Connection for DuckConnection {
         self.described(&format!("(\n{sql}\n)"))
     }
 
-    fn are_distinct(&mut self, sql: &str) -> Result<bool, Error> {
-        self.inner.prepare(sql).and_then(|mut statement| hashes::are_distinct(&mut statement)).map_err(refused)
+    /// A key takes 8 bytes, and one test may use an eighth of the memory that DuckDB is allowed.
+    fn room_for_keys(&mut self) -> Result<u64, Error> {
+        if self.room_for_keys.is_none() {
+            let limit = self.query("select try(parse_formatted_bytes(current_setting('memory_limit')))", None)?.1;
+            self.room_for_keys = limit.first_row().first().map(|bytes| bytes.as_count() / 64);
+        }
+        Ok(self.room_for_keys.unwrap_or_default())
+    }
+
+    fn sift(&mut self, sql: &str, keys: usize, most_rows: u64) -> Result<Option<Vec<bool>>, Error> {
+        self.inner.prepare(sql).and_then(|mut statement| sift::sift(&mut statement, keys, most_rows)).map_err(refused)
     }
 
     fn load(&mut self, table: &Relation, rows: &Rows) -> Result<(), Error> {

@@ -34,7 +34,7 @@ impl DuckDialect {
             inert_settings: &["partitioned_by", "sorted_by"],
             free_row_counts: true,
             quick_tests: true,
-            compares_hashes: true,
+            materializes_ctes: true,
             subquery_needs_alias: false,
             microbatch_by_key: false,
             whole_dtypes: true,
@@ -92,16 +92,17 @@ impl Dialect for DuckDialect {
 
     fn key_hash(&self, key: &str, data_type: &str) -> Option<String> {
         match self.classify(data_type) {
-            // `hash` ignores a collation, and no catalog tells an expression's. But each of them upsets one of these
-            // comparisons of constants, and then all keys get one hash.
-            Type::Text { .. } => {
-                let is_binary = [("a", "> 'B'"), ("\u{e9}", "> 'f'"), ("e\u{301}", "< 'f'")]
-                    .map(|(text, order)| format!("case when false then {key} else '{text}' end {order}"));
-                Some(format!("case when {} then hash({key}) else hash(0) end", is_binary.join(" and ")))
-            }
+            // `hash` ignores a collation, so with one all keys get the same.
+            Type::Text { .. } => Some(format!("if({}, hash(0), hash({key}))", self.is_collated(key)?)),
             Type::Integer { .. } | Type::Decimal { .. } | Type::Timestamp { .. } => Some(format!("hash({key})")),
             _ => data_type.eq_ignore_ascii_case("uuid").then(|| format!("hash({key})")),
         }
+    }
+
+    /// No catalog tells an expression's collation. But by its bytes the Kelvin sign follows `m`, and every collation
+    /// takes it for a `k`.
+    fn is_collated(&self, key: &str) -> Option<String> {
+        Some(format!("coalesce('\u{212a}', concat({key})) < 'm'"))
     }
 
     fn count_in_bitmap(&self, key: &str, low: i64, high: i64) -> Option<String> {

@@ -3,9 +3,9 @@
 mod connection;
 mod dialect;
 mod external;
-mod hashes;
 mod merge;
 mod profile;
+mod sift;
 mod source;
 mod values;
 

@@ -12,6 +12,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     materialized_views: true,
     max_name_bytes: 63,
     quick_tests: true,
+    materializes_ctes: true,
     ..Capabilities::STANDARD
 };
 

@@ -51,6 +51,23 @@ impl<'a> Assertion<'a> {
         // A comment would swallow whatever a proof writes after it.
         (!sql.contains("--")).then_some(Self { from, column, rule })
     }
+
+    /// The condition of a row that breaks the rule, if one row alone can tell.
+    pub fn fault(&self) -> Option<String> {
+        match self.rule {
+            Rule::NotNull => Some(format!("{} is null", self.column)),
+            Rule::AcceptedValues(values) => Some(format!("{} not in ({values})", self.column)),
+            Rule::Unique | Rule::Relationships { .. } => None,
+        }
+    }
+
+    /// The value that `unique` groups by. An expression has no parentheses in the test, so it is given none here.
+    pub fn key(&self) -> String {
+        match (self.column, names::identifier(self.column)) {
+            (name, Some(_)) => name.to_owned(),
+            (expression, None) => format!("case when {expression} is not null then {expression} end"),
+        }
+    }
 }
 
 /// What `text` has in the place of each `{}` of `shape`.

@@ -9,9 +9,10 @@ mod scan;
 use itertools::Itertools;
 use siltstone_core::{Relation, RelationType};
 
-use self::assertion::Assertion;
+use self::assertion::{Assertion, Rule};
 use self::scan::Scan;
 use crate::materialize::test::{self, Storage};
+use crate::strategy::Key;
 use crate::{Job, Response, Result, Session};
 
 /// A compiled test.
@@ -42,6 +43,14 @@ pub fn prove(session: &Session, tests: &[Candidate]) -> Result<Vec<Option<Respon
         indices.into_iter().zip(found).for_each(|(index, proof)| proofs[index] = proof);
     }
     Ok(proofs)
+}
+
+/// Whether a key of one part is proved to be neither repeated nor NULL in the rows that follow `from`.
+pub(crate) fn identifies_rows(session: &Session, key: &Key, from: &str) -> Result<bool> {
+    let ([part], true) = (key.parts.as_slice(), session.capabilities().quick_tests) else { return Ok(false) };
+    let column = &part.of_batch(None);
+    let assertions = [Rule::Unique, Rule::NotNull].map(|rule| Assertion { from, column, rule });
+    Ok(Scan { session, from, is_stored: false }.prove(&assertions)?.iter().all(Option::is_some))
 }
 
 impl Candidate<'_> {

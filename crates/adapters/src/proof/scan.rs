@@ -7,15 +7,16 @@ use itertools::Itertools;
 use super::assertion::{Assertion, Rule};
 use crate::{Response, Result, Session, Type, Value, names};
 
-/// Below this many rows, choosing a better method costs more than it saves.
+/// Up to this many rows, choosing a better method costs more than it saves.
 const SMALL: u64 = 50_000;
 /// A bitmap may have this many bits for each row, and this many in all.
 const BITS_A_ROW: u64 = 64;
 const MOST_BITS: u64 = 1 << 30;
-/// The most hashes that a connection is asked to hold, at eight bytes each.
-const MOST_HASHES: u64 = 1 << 27;
-/// The most keys that a parent may have for a join to them to be a look-up in an array.
+/// The widest range of a parent's keys for which a join to them is a look-up in an array.
 const MOST_PARENTS: u64 = 1_000_000;
+
+/// For each assertion that holds, the warehouse's answer to the query that proved it.
+type Proofs = Vec<Option<Response>>;
 
 pub(super) struct Scan<'a> {
     pub session: &'a Session,
@@ -27,18 +28,59 @@ pub(super) struct Scan<'a> {
 enum Method {
     /// An aggregate over the rows that is zero if the assertion holds.
     Figure(String),
-    /// A query for a hash of each key, which the connection compares.
-    Hashes(String),
+    /// A query for each key's hash, which the connection sifts.
+    Sifted(String),
     /// Nothing is quicker than the test's own query.
     AsWritten,
 }
 
 impl Scan<'_> {
-    /// For each assertion that holds, the warehouse's answer.
-    pub fn prove(&self, assertions: &[Assertion]) -> Result<Vec<Option<Response>>> {
-        let needs_size = assertions.iter().any(|it| matches!(it.rule, Rule::Unique | Rule::Relationships { .. }));
-        let rows = if needs_size { self.size(self.from)? } else { None };
-        let methods: Vec<_> = assertions.iter().map(|it| self.method(it, rows, assertions.len() > 1)).try_collect()?;
+    pub fn prove(&self, assertions: &[Assertion]) -> Result<Proofs> {
+        let keys = assertions.iter().filter(|it| it.rule == Rule::Unique).count() as u64;
+        if keys > 0
+            && let room @ 1.. = self.room_for_keys()? / keys
+            && let Some(proofs) = self.sift(assertions, if self.is_stored { SMALL } else { room })?
+        {
+            return Ok(proofs);
+        }
+        self.aggregate(assertions)
+    }
+
+    /// Has the connection look at each row, which needs neither their number nor their types. `None` past `most_rows`.
+    fn sift(&self, assertions: &[Assertion], most_rows: u64) -> Result<Option<Proofs>> {
+        let fault = |it: &Assertion| match it.rule {
+            Rule::Unique => self.session.dialect().is_collated(it.column),
+            _ => it.fault(),
+        };
+        let keys = assertions.iter().filter(|it| it.rule == Rule::Unique).map(Assertion::key).collect_vec();
+        let faults = assertions.iter().map(|it| fault(it).unwrap_or_else(|| "true".to_owned()));
+        let mut sql = format!("select {}, {}\nfrom {}", keys.join(", "), faults.format(", "), self.from);
+        // A `where` refuses what a select list would take, such as an aggregate, and then so does the test.
+        let expressions = assertions.iter().map(|it| it.column).filter(|it| names::identifier(it).is_none());
+        let conditions = expressions.map(|expression| format!(" or {expression} is null")).join("");
+        if !conditions.is_empty() {
+            sql += &format!("\nwhere true{conditions}");
+        }
+        let Some(is_clean) = self.session.sift(&sql, keys.len(), most_rows)? else { return Ok(None) };
+        let mut is_distinct = is_clean.iter();
+        let conclude = |(assertion, is_faultless): (&Assertion, &bool)| {
+            let holds = (assertion.rule != Rule::Unique || is_distinct.next() == Some(&true)) && *is_faultless;
+            holds.then(|| Response::new("OK"))
+        };
+        Ok(Some(assertions.iter().zip(is_clean.iter().skip(keys.len())).map(conclude).collect()))
+    }
+
+    /// Has the warehouse reduce the rows to one figure for each assertion.
+    fn aggregate(&self, assertions: &[Assertion]) -> Result<Proofs> {
+        let needs_size = assertions.iter().any(|it| it.fault().is_none());
+        let rows = if needs_size { self.size()? } else { None };
+        let method = |it: &Assertion| match (it.rule, it.fault()) {
+            (Rule::Unique, _) => self.unique(it, rows),
+            (Rule::Relationships { to, field }, _) if rows > Some(SMALL) => self.relationships(it.column, to, field),
+            (_, Some(fault)) if assertions.len() > 1 => Ok(Method::Figure(count_of(&fault))),
+            _ => Ok(Method::AsWritten),
+        };
+        let methods: Vec<_> = assertions.iter().map(method).try_collect()?;
         let figures = methods.iter().filter_map(|it| if let Method::Figure(sql) = it { Some(sql) } else { None });
         let (response, found) = match figures.format(",\n  ").to_string() {
             figures if figures.is_empty() => Default::default(),
@@ -47,39 +89,22 @@ impl Scan<'_> {
         let mut figures = found.first_row().iter();
         let conclude = |method: &Method| match method {
             Method::Figure(_) => Ok((figures.next().and_then(Value::as_i64) == Some(0)).then(|| response.clone())),
-            Method::Hashes(sql) => Ok(self.session.are_distinct(sql)?.then(|| Response::new("OK"))),
+            Method::Sifted(sql) => {
+                let is_clean = self.session.sift(sql, 1, rows.unwrap_or_default())?;
+                Ok((is_clean == Some(vec![true])).then(|| Response::new("OK")))
+            }
             Method::AsWritten => Ok(None),
         };
         methods.iter().map(conclude).collect()
     }
 
-    fn method(&self, assertion: &Assertion, rows: Option<u64>, is_shared: bool) -> Result<Method> {
-        let column = assertion.column;
-        match assertion.rule {
-            Rule::Unique => self.unique(column, rows),
-            Rule::Relationships { to, field } if rows >= Some(SMALL) => self.relationships(column, to, field),
-            Rule::NotNull if is_shared => Ok(Method::Figure(count_of(&format!("{column} is null")))),
-            Rule::AcceptedValues(values) if is_shared => {
-                Ok(Method::Figure(count_of(&format!("{column} not in ({values})"))))
-            }
-            _ => Ok(Method::AsWritten),
-        }
-    }
-
     /// There are as many distinct keys as keys: counted in a bitmap, by their hashes, or as they are.
-    fn unique(&self, column: &str, rows: Option<u64>) -> Result<Method> {
-        let (dialect, from) = (self.session.dialect(), self.from);
-        // Without parentheses, as in the test: `a or b` is grouped as a whole, but `is not null` binds to `b`.
+    fn unique(&self, assertion: &Assertion, rows: Option<u64>) -> Result<Method> {
+        let (dialect, from, column, key) = (self.session.dialect(), self.from, assertion.column, assertion.key());
         let is_tested = format!("{column} is not null");
-        let (key, keys) = match names::identifier(column) {
-            Some(_) => (column.to_owned(), format!("count({column})")),
-            None => (format!("case when {is_tested} then {column} end"), count_of(&is_tested)),
-        };
+        let keys = if names::identifier(column).is_some() { format!("count({column})") } else { count_of(&is_tested) };
         let repeats = |distinct: String| Method::Figure(format!("{keys} - {distinct}"));
-        let exactly = repeats(format!("count(distinct {key})"));
-        if rows.is_some_and(|rows| rows < SMALL) {
-            return Ok(exactly);
-        }
+
         let data_type = self.type_of(column, from)?;
         let is_integer = matches!(dialect.classify(&data_type), Type::Integer { .. });
         if let Some(rows) = rows.filter(|_| is_integer)
@@ -88,12 +113,13 @@ impl Scan<'_> {
         {
             return Ok(repeats(distinct));
         }
+        let room = self.room_for_keys()?;
         Ok(match dialect.key_hash(&format!("({column})"), &data_type) {
-            Some(hash) if self.session.capabilities().compares_hashes && rows.is_some_and(|it| it <= MOST_HASHES) => {
-                Method::Hashes(format!("select {hash} from {from} where {is_tested}"))
+            Some(hash) if rows.is_some_and(|rows| rows <= room) => {
+                Method::Sifted(format!("select {hash} from {from} where {is_tested}"))
             }
             Some(hash) if !is_integer => repeats(format!("count(distinct case when {is_tested} then {hash} end)")),
-            _ => exactly,
+            _ => repeats(format!("count(distinct {key})")),
         })
     }
 
@@ -116,9 +142,13 @@ impl Scan<'_> {
     }
 
     /// The number of rows, if it is cheap to come by.
-    fn size(&self, from: &str) -> Result<Option<u64>> {
+    fn size(&self) -> Result<Option<u64>> {
         let is_cheap = self.is_stored && self.session.capabilities().free_row_counts;
-        is_cheap.then(|| self.session.count(&format!("select count(*) from {from}"))).transpose()
+        is_cheap.then(|| self.session.count(&format!("select count(*) from {}", self.from))).transpose()
+    }
+
+    fn room_for_keys(&self) -> Result<u64> {
+        self.session.with_connection(|connection| connection.room_for_keys())
     }
 
     fn type_of(&self, column: &str, from: &str) -> Result<String> {

@@ -134,10 +134,10 @@ impl Session {
         self.with_connection(|connection| connection.query(&sql, limit))
     }
 
-    /// Whether the hashes that one of our own queries selects are certain to be all different.
-    pub(crate) fn are_distinct(&self, sql: &str) -> Result<bool> {
+    /// Runs one of our own queries through [`Connection::sift`].
+    pub(crate) fn sift(&self, sql: &str, keys: usize, most_rows: u64) -> Result<Option<Vec<bool>>> {
         let sql = self.announce(sql);
-        self.with_connection(|connection| connection.are_distinct(&sql))
+        self.with_connection(|connection| connection.sift(&sql, keys, most_rows))
     }
 
     /// Runs a user's SQL, which may do anything. The catalog and the transaction's state follow what it does.

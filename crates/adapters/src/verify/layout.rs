@@ -59,7 +59,7 @@ impl Layout {
     /// Fails if one of the rebuild's `rows` has a value that would not survive the cast by which it is compared.
     pub fn check_casts(&self, job: &Job, rows: &str) -> Result<()> {
         let cast = self.cast(job.dialect()).collect_vec();
-        if cast.is_empty() { Ok(()) } else { Survey::take(job, job.target(), rows, &Key::default(), &cast).map(drop) }
+        if cast.is_empty() { Ok(()) } else { Survey::take(job, None, rows, &Key::default(), &cast).map(drop) }
     }
 
     /// Adds to an error the columns whose types have changed, since their casts are its likeliest cause.

@@ -15,6 +15,9 @@ use siltstone_render::compile::NodeRenderer;
 use super::worker::Worker;
 use super::{Finished, Run};
 
+/// Keeps a shared scan within any warehouse's limit on a query's columns.
+const MOST_TOGETHER: usize = 256;
+
 /// The selected tests that a proof may stand in for, by the nodes that they read.
 #[derive(Default)]
 pub struct QuickTests(HashMap<Vec<NodeId>, Vec<Arc<Node>>>);
@@ -46,7 +49,7 @@ struct Pending<'a> {
 
 /// Runs tests in the worker's session, each only when its result is asked for.
 pub fn attempt<'a>(worker: Worker<'a>, tests: &'a [Arc<Node>]) -> impl Iterator<Item = Finished> + 'a {
-    let together = if proof::can_share(worker.session) { tests.len().max(1) } else { 1 };
+    let together = if proof::can_share(worker.session) { MOST_TOGETHER } else { 1 };
     tests.chunks(together).flat_map(move |tests| {
         let mut pending =
             tests.iter().map(|node| Pending::compile(Worker { node, audit: None, ..worker })).collect_vec();

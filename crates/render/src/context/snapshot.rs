@@ -103,7 +103,17 @@ impl SnapshotSteps {
                 names::find_column(session.capabilities().case, columns, &stored.name, true).cloned().unwrap_or(stored)
             };
             let stored = &stored.into_iter().map(uncut).collect::<Vec<_>>();
-            let changes = Changes { dialect: session.dialect(), meta, strategy, key, table, stored, versions, columns };
+            let changes = Changes {
+                is_staged: false,
+                dialect: session.dialect(),
+                meta,
+                strategy,
+                key,
+                table,
+                stored,
+                versions,
+                columns,
+            };
             Ok::<_, Diagnostic>(changes.all(Deletion::new(strategies, meta, strategy.hard_deletes)?.as_ref()))
         };
         sql().map(Value::from).map_err(raise)

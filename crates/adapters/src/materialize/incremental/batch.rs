@@ -50,9 +50,10 @@ impl<'a> Batch<'a> {
             let retyped = column.filter(|column| !column.batch.has_type_of(dialect, &column.stored));
             part.cast = retyped.map(|column| dialect.cast_type(&column.stored.data_type));
         }
-        let survey = Survey::take(job, table, &source, &key, &columns.shared)?;
+        let is_merge = settings.method == Method::BuiltIn(Strategy::Merge);
+        let survey = Survey::take(job, is_merge.then_some(table), &source, &key, &columns.shared)?;
         survey.settle_nulls(job, table, settings, &mut key)?;
-        if settings.method == Method::BuiltIn(Strategy::Merge) && !key.is_empty() && survey.rows > 1 {
+        if is_merge && !key.is_empty() && survey.rows > 1 {
             checks::keys_are_unique(job, settings, &source, &key)?;
         }
         Ok(Self { job, settings, table, staged, columns, key, survey, displaced: None })

@@ -8,7 +8,7 @@ use crate::materialize::Job;
 use crate::refusal::Refusal;
 use crate::schema_change::Shared;
 use crate::strategy::{Key, KeyPart, merge};
-use crate::{Column, Result, Strategy, Value, fit, names};
+use crate::{Column, Result, Strategy, Value, fit, names, proof};
 
 /// Refuses a key, or merge columns, that the rows in `from` do not have.
 pub(super) fn settings_fit(
@@ -60,15 +60,16 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    /// Reads the batch in `source`, and refuses it if a stored column would alter one of its values.
-    pub fn take(job: &Job, table: &Relation, source: &str, key: &Key, columns: &[Shared]) -> Result<Self> {
+    /// Reads the batch in `source`, and refuses it if a stored column would alter one of its values. `table` is
+    /// given if its rows are to be counted too.
+    pub fn take(job: &Job, table: Option<&Relation>, source: &str, key: &Key, columns: &[Shared]) -> Result<Self> {
         let dialect = job.dialect();
         let risky = columns.iter().filter_map(|it| Some((it, fit::misfit(dialect, &it.batch, &it.stored.data_type)?)));
         let risky = risky.collect_vec();
         let count_of = |condition: &str| format!("count(case when {condition} then 1 end)");
-        let stored_rows = match job.session.capabilities().free_row_counts {
-            true => format!("(select count(*) from {})", dialect.render(table)),
-            false => "-1".into(),
+        let stored_rows = match table.filter(|_| job.session.capabilities().free_row_counts) {
+            Some(table) => format!("(select count(*) from {})", dialect.render(table)),
+            None => "-1".into(),
         };
         let null_keys = if key.is_empty() { "0".into() } else { count_of(&key.is_null()) };
         let figures = ["count(*)".into(), stored_rows, null_keys]
@@ -116,6 +117,9 @@ impl Survey {
 
 /// Refuses a batch that holds a key twice.
 pub(super) fn keys_are_unique(job: &Job, settings: &Settings, source: &str, key: &Key) -> Result<()> {
+    if proof::identifies_rows(job.session, key, source)? {
+        return Ok(());
+    }
     let parts = key.parts.iter().map(|part| part.of_batch(None)).join(", ");
     let filter = if key.null_is_distinct { format!(" where not ({})", key.is_null()) } else { String::new() };
     let positions = (2..key.parts.len() + 2).join(", ");

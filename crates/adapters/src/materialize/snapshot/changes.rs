@@ -43,6 +43,8 @@ pub struct Changes<'a> {
     /// The query of [`versions`], and its columns.
     pub versions: &'a str,
     pub columns: &'a [Column],
+    /// Whether that query only reads a staged table, which is cheaper to read again than to copy.
+    pub is_staged: bool,
 }
 
 /// How a row that has left the source is recorded.
@@ -105,8 +107,10 @@ impl Changes<'_> {
         let keys = keys.collect_vec().join(", ");
         let source_keys = self.keys().map(|name| format!("{SOURCE}.{name}")).join(", ");
         let changed = format!("coalesce({}\n, false) or {}", self.strategy.row_changed, self.was_deleted());
+        let inline =
+            if self.is_staged && self.dialect.capabilities().materializes_ctes { "not materialized " } else { "" };
         format!(
-            "with {SOURCE} as (\nselect *, {keys}, true as dbt_is_present from (\n{versions}\n) as dbt_versions\n),\n\
+            "with {SOURCE} as {inline}(\nselect *, {keys}, true as dbt_is_present from (\n{versions}\n) as dbt_versions\n),\n\
              {STORED} as (\nselect *, {keys} from {table} as dbt_stored where {is_current}\n),\n\
              dbt_pairs as (\nselect {source_keys}, {STORED}.{scd_id} as dbt_stored_id,\n  ({changed}) as dbt_has_changed\n\
              from {SOURCE}\njoin {STORED} on {matches}\n)",

@@ -12,7 +12,7 @@ use crate::materialize::incremental::checks::Survey;
 use crate::refusal::Refusal;
 use crate::schema_change::Shared;
 use crate::strategy::Key;
-use crate::{Column, Result, Session, Value, fit, names};
+use crate::{Column, Result, Session, Value, fit, names, proof};
 
 /// Refuses a query that already has one of the columns that the snapshot adds.
 pub fn names_are_free(job: &Job, meta: &Meta, hard_deletes: HardDeletes, columns: &[Column]) -> Result<()> {
@@ -38,6 +38,9 @@ pub fn is_snapshot(session: &Session, meta: &Meta, hard_deletes: HardDeletes, st
 
 /// Refuses rows that a key does not tell apart. Gives the key back, set to match NULL if a part of it ever is.
 pub fn keys_identify_rows(job: &Job, mut key: Key, source: &str) -> Result<Key> {
+    if proof::identifies_rows(job.session, &key, source)? {
+        return Ok(key);
+    }
     let names = (0..key.parts.len()).map(|index| format!("dbt_key_{index}")).collect_vec();
     let keys = key.parts.iter().zip(&names).map(|(part, name)| format!("{} as {name}", part.of(None))).join(", ");
     let null = |joint| names.iter().map(|name| format!("{name} is null")).join(joint);
@@ -85,7 +88,7 @@ pub fn values_fit(job: &Job, source: &str, columns: &[Shared]) -> Result<()> {
         return Ok(());
     }
     // A snapshot has neither on_schema_change nor a full refresh, which are a model's ways out.
-    Survey::take(job, job.target(), source, &Key::default(), columns)
+    Survey::take(job, None, source, &Key::default(), columns)
         .map(drop)
         .map_err(|error| error.hint("Widen the column with alter table, or cast the value in the snapshot's query."))
 }

@@ -120,6 +120,7 @@ impl<'a> Snapshot<'a> {
             stored: &plan.columns(),
             versions: &format!("select * from {}", dialect.render(versions)),
             columns: &columns,
+            is_staged: true,
         };
         checks::values_fit(job, &changes::subquery(&changes.additions()), &plan.shared)?;
         Ok(changes.all(Deletion::new(&strategies(job), &self.meta, self.hard_deletes())?.as_ref()))

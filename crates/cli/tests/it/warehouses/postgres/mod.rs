@@ -2,6 +2,7 @@
 
 mod connecting;
 mod loading;
+mod quick_tests;
 mod views;
 
 use std::process::Command;
