@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use siltstone_core::node::{self, Constraint, ConstraintType, NodeKind};
-use siltstone_core::{Diagnostic, Node};
+use siltstone_core::{Diagnostic, Node, Warning};
 
 use crate::dialect::Definition;
 use crate::{Column, Dialect, Result, Session, Templates, names};
@@ -175,12 +175,12 @@ fn is_supported(session: &Session, constraint: &Constraint) -> Result<bool> {
         let message = format!(
             "The constraint type {kind} is not enforced by {adapter}. Set warn_unenforced: false to accept that."
         );
-        session.events().warn("ConstraintNotEnforced", message)?;
+        session.events().warn(Warning::ConstraintNotEnforced, message)?;
     } else if !is_recorded && constraint.warn_unsupported != Some(false) {
         let message = format!(
             "The constraint type {kind} is not supported by {adapter}. Set warn_unsupported: false to accept that."
         );
-        session.events().warn("ConstraintNotSupported", message)?;
+        session.events().warn(Warning::ConstraintNotSupported, message)?;
     }
     Ok(is_recorded)
 }

@@ -1,6 +1,6 @@
 //! `persist_docs`: descriptions stored in the warehouse as comments.
 
-use siltstone_core::{Node, Relation, RelationType};
+use siltstone_core::{Node, Relation, RelationType, Warning};
 
 use crate::{Result, Session, names};
 
@@ -31,7 +31,7 @@ pub fn persist_docs(
             session.dialect().render(relation),
             missing.join(", ")
         );
-        session.events().warn("JinjaLogWarning", message)?;
+        session.events().warn(Warning::JinjaLogWarning, message)?;
     }
     Ok(())
 }

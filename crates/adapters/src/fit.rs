@@ -1,6 +1,10 @@
 //! Whether values survive in a column of another type.
 
+use itertools::Itertools;
+
 use crate::{Column, Dialect, Type};
+
+const MAX_PRECISION: u16 = 38;
 
 /// A condition that is true of a value of `from` which a column of the type `to` would round, cut or lose.
 /// `None` if there can be no such value, or if the warehouse's own cast is the judge.
@@ -20,13 +24,19 @@ pub fn misfit(dialect: &dyn Dialect, from: &Column, to: &str) -> Option<String> 
     };
     match (old, new) {
         (_, Type::Text { length: Some(length) }) => Some(format!("length(cast({value} as {text})) > {length}")),
-        (Type::Text { .. }, Type::Integer { .. } | Type::Decimal { .. }) => differs_as(Type::DOUBLE),
+        (Type::Text { .. }, Type::Integer { .. } | Type::Decimal { .. }) => {
+            // A double sees a fraction of any size, and a decimal sees the digits past a double's last.
+            let room = new.digits().map(|(whole, _)| MAX_PRECISION.saturating_sub(whole));
+            let exact = room.filter(|room| *room > 0);
+            let exact = exact.and_then(|scale| differs_as(Type::Decimal { precision: MAX_PRECISION, scale }));
+            Some(differs_as(Type::DOUBLE).into_iter().chain(exact).map(|it| format!("({it})")).join(" or "))
+        }
         (Type::Text { .. }, Type::Date | Type::Timestamp { digits: ..6, .. }) => differs_as(Type::TIMESTAMP),
         // A float stands for the shortest decimal that reads back as it, which its text shows and a cast does not.
         (Type::Decimal { .. } | Type::Numeric, Type::Float { .. }) => {
             differs(&dialect.try_cast(&format!("cast({stored} as {text})"), &from.data_type), &value)
         }
-        (Type::Timestamp { .. }, Type::Time { .. }) => Some(format!("{value} is not null")),
+        (Type::Timestamp { .. } | Type::Other, Type::Time { .. }) => Some(format!("{value} is not null")),
         // A cast by position would put the values of reordered fields under each other's names.
         (Type::Nested, Type::Nested) if !dialect.capabilities().assignment_casts => {
             let is_same = dialect.cast_type(&from.data_type).eq_ignore_ascii_case(&dialect.cast_type(to));
@@ -50,7 +60,6 @@ pub fn are_akin(one: Type, other: Type) -> bool {
 
 /// The narrowest decimal that holds every value of two exact types, if there is one.
 pub fn common_decimal(one: Type, other: Type) -> Option<Type> {
-    const MAX_PRECISION: u16 = 38;
     let (one, other) = (one.digits()?, other.digits()?);
     let scale = one.1.max(other.1);
     let precision = one.0.max(other.0) + scale;

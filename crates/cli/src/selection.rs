@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use siltstone_adapters::Capabilities;
 use siltstone_core::run_results::{self, Status};
-use siltstone_core::{Diagnostic, Json, Manifest, ResourceType, artifact};
+use siltstone_core::{Diagnostic, Json, Manifest, ResourceType, Warning, artifact};
 use siltstone_graph::{Dag, Request, Selection, State};
 
 use crate::args::{Args, Command};
@@ -90,7 +90,7 @@ impl Workspace<'_> {
             let message = format!(
                 "The state and target directories are the same: '{written}'. This run overwrites the state that it reads"
             );
-            self.context.events.warn("WarnStateTargetEqual", message)?;
+            self.context.events.warn(Warning::WarnStateTargetEqual, message)?;
         }
         Ok(folder)
     }

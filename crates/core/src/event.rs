@@ -16,9 +16,9 @@ pub enum Event {
     Info(String),
     /// A template's `print()`, which shows even under `--quiet`.
     Print(String),
-    /// One of dbt's warnings, under the name that `--warn-error-options` knows it by.
+    /// One of dbt's warnings.
     Warning {
-        name: &'static str,
+        name: Warning,
         message: String,
     },
     /// One of our own notices, which never fail a run.
@@ -39,12 +39,50 @@ pub struct BatchEnded {
     pub detail: Option<String>,
 }
 
+/// dbt's warnings that we give too, under the names that `--warn-error-options` knows them by.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::IntoStaticStr, strum::VariantNames,
+)]
+pub enum Warning {
+    ConfigDataPathDeprecation,
+    ConfigSourcePathDeprecation,
+    ConstraintNotEnforced,
+    ConstraintNotSupported,
+    DeprecatedModel,
+    DeprecatedReference,
+    DepsUnpinned,
+    DuplicateNameDistinctNodeTypesDeprecation,
+    InvalidConcurrentBatchesConfig,
+    InvalidDisabledTargetInTestNode,
+    InvalidMacroAnnotation,
+    JinjaLogWarning,
+    LogTestResult,
+    MacroNotFoundForPatch,
+    MicrobatchModelNoEventTimeInputs,
+    NoNodeForYamlKey,
+    NoNodesForSelectionCriteria,
+    NoNodesSelected,
+    NodeNotFoundOrDisabled,
+    NothingToDo,
+    PackageNodeDependsOnRootProjectNode,
+    PackageRedirectDeprecation,
+    ResourceNamesWithSpacesDeprecation,
+    SnapshotTimestampWarning,
+    UnsupportedConstraintMaterialization,
+    UnusedResourceConfigPath,
+    UnusedTables,
+    UnversionedBreakingChange,
+    UpcomingReferenceDeprecation,
+    WarnStateTargetEqual,
+    WrongResourceSchemaFile,
+}
+
 /// Receives events from any thread.
 pub trait EventSink: Send + Sync {
     fn emit(&self, node: Option<&NodeId>, event: Event);
 
     /// Whether the user has asked for the warning of this name to be an error.
-    fn is_fatal(&self, _warning: &str) -> bool {
+    fn is_fatal(&self, _warning: Warning) -> bool {
         false
     }
 }
@@ -83,7 +121,7 @@ impl Events {
     }
 
     /// Gives one of dbt's warnings, or fails with it under `--warn-error`.
-    pub fn warn(&self, name: &'static str, message: impl Into<String>) -> Result<(), Diagnostic> {
+    pub fn warn(&self, name: Warning, message: impl Into<String>) -> Result<(), Diagnostic> {
         let message = message.into();
         if self.sink.as_ref().is_some_and(|sink| sink.is_fatal(name)) {
             return Err(Diagnostic::compilation(message).note(format!("The warning {name} is set to be an error.")));

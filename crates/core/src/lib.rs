@@ -21,7 +21,7 @@ pub mod yaml;
 
 pub use config::Config;
 pub use diagnostic::{Diagnostic, Diagnostics};
-pub use event::{Event, Events};
+pub use event::{Event, Events, Warning};
 pub use invocation::Invocation;
 pub use manifest::Manifest;
 pub use node::{Node, NodeId, ResourceType};

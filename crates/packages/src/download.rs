@@ -2,20 +2,29 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{fs, thread};
 
 use itertools::Itertools;
 use siltstone_core::project::FILE_NAME;
 use siltstone_core::{Diagnostic, limits};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 
+/// The machine's own certificate authorities, which a company's proxy is among. With none, the bundled ones.
+static TRUST: LazyLock<TlsConfig> = LazyLock::new(|| {
+    let own = rustls_native_certs::load_native_certs().certs;
+    let own = own.iter().map(|der| Certificate::from_der(der).to_owned()).collect_vec();
+    TlsConfig::builder().root_certs(if own.is_empty() { RootCerts::WebPki } else { own.into() }).build()
+});
+
 /// The body at `url`, or `None` where the server has nothing. Faults that may pass are tried again.
 pub(crate) fn get(url: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
     let request = || {
-        let config = ureq::get(url).config().timeout_connect(Some(Duration::from_secs(30)));
+        let config = ureq::get(url).config().tls_config(TRUST.clone()).timeout_connect(Some(Duration::from_secs(30)));
         let config = config.timeout_recv_response(Some(Duration::from_secs(30)));
         let mut response = config.timeout_global(Some(Duration::from_secs(600))).build().call()?;
         response.body_mut().with_config().limit(limits::PACKAGE_BYTES).read_to_vec()

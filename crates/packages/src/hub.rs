@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde::Deserialize;
 use siltstone_core::version::{self, Bound, Version};
-use siltstone_core::{DBT_VERSION, Diagnostic, Json};
+use siltstone_core::{DBT_VERSION, Diagnostic, Json, Warning};
 
 use crate::{Options, declaration, download};
 
@@ -74,7 +74,7 @@ impl Listing {
             let message = format!(
                 "The `{package}` package is deprecated in favor of `{moved_to}`. Update packages.yml to use it."
             );
-            options.events.warn("PackageRedirectDeprecation", message)?;
+            options.events.warn(Warning::PackageRedirectDeprecation, message)?;
         }
         Ok(listing)
     }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use siltstone_core::project::{FILE_NAME, Project};
 use siltstone_core::yaml::YamlFile;
-use siltstone_core::{Diagnostic, Json};
+use siltstone_core::{Diagnostic, Json, Warning};
 
 use crate::declaration::{Declaration, PackagesFile, Source};
 use crate::hub::{Listing, Wanted};
@@ -172,7 +172,7 @@ impl<'a> Resolver<'a> {
             let message = format!(
                 "The git package \"{url}\" is not pinned: it follows {revision}, which can break your project without warning."
             );
-            self.options.events.warn("DepsUnpinned", message)?;
+            self.options.events.warn(Warning::DepsUnpinned, message)?;
         }
         Ok(revision)
     }

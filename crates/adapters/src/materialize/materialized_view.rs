@@ -1,7 +1,7 @@
 //! The `materialized_view` materialization: made once, and from then on refreshed.
 
 use serde::Deserialize;
-use siltstone_core::{Diagnostic, RelationType};
+use siltstone_core::{Diagnostic, RelationType, Warning};
 
 use super::replace::Making;
 use super::{Action, Job, Outcome, table};
@@ -54,7 +54,7 @@ fn update(job: &Job, on_change: OnChange) -> Result<Response> {
         }
         _ if drift.alterations.is_empty() => {}
         OnChange::Apply => _ = job.run_all(&drift.alterations)?,
-        OnChange::Continue => job.session.events().warn("JinjaLogWarning", changed("continue"))?,
+        OnChange::Continue => job.session.events().warn(Warning::JinjaLogWarning, changed("continue"))?,
         OnChange::Fail => return Err(Diagnostic::runtime(changed("fail")).hint("Rebuild it with --full-refresh.")),
     }
     job.run(&job.dialect().refresh_materialized_view(job.target()))

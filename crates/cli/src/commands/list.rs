@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use siltstone_core::node::NodeKind;
-use siltstone_core::{Json, Node, ResourceType};
+use siltstone_core::{Json, Node, ResourceType, Warning};
 use siltstone_graph::Dag;
 
 use super::Ending;
@@ -37,7 +37,7 @@ pub fn run(context: &Context) -> Ending {
     let dag = Dag::new(&workspace.manifest)?;
     let nodes = workspace.select(&dag, KINDS)?.iter().sorted_by_key(|node| &node.unique_id).collect_vec();
     if nodes.is_empty() {
-        context.events.warn("NoNodesSelected", "No nodes selected!")?;
+        context.events.warn(Warning::NoNodesSelected, "No nodes selected!")?;
     }
     let (args, reporter) = (&context.args, &context.reporter);
     let print = |spell: &dyn Fn(&Node) -> String| nodes.iter().for_each(|node| reporter.print(spell(node)));

@@ -37,7 +37,7 @@ pub fn run(context: &Context) -> Ending {
         let data = || json!({"version": format!("={DBT_VERSION}"), "log_version": 3});
         context.reporter.say(Kind("MainReportVersion", "A001"), Level::Info, line, data);
     }
-    context.request.notices().for_each(|notice| context.events.notice(notice));
+    context.request.notices().chain(context.reporter.notices()).for_each(|notice| context.events.notice(notice));
     dispatch(context)
 }
 

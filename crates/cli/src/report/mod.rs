@@ -19,7 +19,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 use siltstone_core::event::EventSink;
 use siltstone_core::project::ProjectFile;
-use siltstone_core::{Diagnostic, Diagnostics, Event, Json, NodeId};
+use siltstone_core::{Diagnostic, Diagnostics, Event, Json, NodeId, Warning};
 
 use self::log_file::LogFile;
 pub use self::record::{Format, Kind, Level, Record};
@@ -75,6 +75,11 @@ impl Reporter {
             project_root: project.map(|project| project.root.clone()).unwrap_or_default(),
             progress: OnceLock::new(),
         })
+    }
+
+    /// What to say about warnings that the user names and we never give.
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        self.warnings.notices()
     }
 
     pub fn info(&self, message: impl Into<String>) {
@@ -158,7 +163,7 @@ impl EventSink for Reporter {
             Event::Print(message) => (Kind::PRINT, Level::Info, message),
             Event::Warning { name, .. } if self.warnings.treatment(name) == Treatment::Silence => return,
             Event::Warning { name, message } => {
-                (Kind(name, ""), Level::Warn, format!("{}: {message}", style("[WARNING]").yellow()))
+                (Kind(name.into(), ""), Level::Warn, format!("{}: {message}", style("[WARNING]").yellow()))
             }
             Event::Batch(batch) => nodes::batch_line(&batch),
             Event::Notice(message) => (Kind("Notice", ""), Level::Warn, format!("{} {message}", style("note:").cyan())),
@@ -167,7 +172,7 @@ impl EventSink for Reporter {
         self.say(kind, level, message.as_str(), data);
     }
 
-    fn is_fatal(&self, warning: &str) -> bool {
+    fn is_fatal(&self, warning: Warning) -> bool {
         self.warnings.treatment(warning) == Treatment::Fail
     }
 }

@@ -1,9 +1,14 @@
 //! What `--warn-error` and `--warn-error-options` make of each warning.
 
 use serde::Deserialize;
-use siltstone_core::Diagnostic;
+use siltstone_core::diagnostic::nearest;
+use siltstone_core::{Diagnostic, Warning};
+use strum::VariantNames;
 
 use crate::args::Args;
+
+/// Stands for every warning about an old spelling.
+const DEPRECATIONS: &str = "Deprecations";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Treatment {
@@ -50,8 +55,19 @@ impl WarningPolicy {
         Ok(if args.warn_error { Self { error: Names::Every(All::All), warn: Vec::new(), ..policy } } else { policy })
     }
 
-    pub fn treatment(&self, name: &str) -> Treatment {
-        let named_in = |names: &[String]| names.iter().any(|other| other == name);
+    /// A warning that never comes cannot fail a run, and its name may be a slip.
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        let fatal = if let Names::These(names) = &self.error { names.as_slice() } else { &[] };
+        fatal.iter().filter(|name| *name != DEPRECATIONS && !Warning::VARIANTS.contains(&name.as_str())).map(|name| {
+            let meant = nearest(name, Warning::VARIANTS.iter().copied()).map(|meant| format!(" Did you mean {meant}?"));
+            format!("warn_error_options names {name}, which Siltstone never gives.{}", meant.unwrap_or_default())
+        })
+    }
+
+    pub fn treatment(&self, warning: Warning) -> Treatment {
+        let name: &str = warning.into();
+        let is_meant = |other: &String| other == name || (other == DEPRECATIONS && name.ends_with("Deprecation"));
+        let named_in = |names: &[String]| names.iter().any(is_meant);
         match &self.error {
             _ if named_in(&self.silence) => Treatment::Silence,
             _ if named_in(&self.warn) => Treatment::Warn,

@@ -102,7 +102,21 @@ impl Finished {
     pub fn timed<T>(&mut self, name: &str, step: impl FnOnce() -> T) -> T {
         let started_at = Some(Utc::now());
         let value = step();
-        self.result.timing.push(Timing { name: name.to_owned(), started_at, completed_at: Some(Utc::now()) });
+        let (timing, completed_at) = (&mut self.result.timing, Some(Utc::now()));
+        let timed = |name: &str, started_at, completed_at| Timing { name: name.to_owned(), started_at, completed_at };
+        // Packages and orchestrators count on both steps, so one that a node has no need of takes no time.
+        match name {
+            "compile" => {
+                *timing = vec![timed(name, started_at, completed_at), timed("execute", completed_at, completed_at)]
+            }
+            _ => {
+                timing.truncate(1);
+                if timing.is_empty() {
+                    timing.push(timed("compile", started_at, started_at));
+                }
+                timing.push(timed(name, started_at, completed_at));
+            }
+        }
         value
     }
 

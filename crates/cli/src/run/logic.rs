@@ -137,10 +137,12 @@ impl<'a> LogicWatch<'a> {
     pub fn save(self) {
         let entries = self.entries.into_inner().unwrap_or_else(PoisonError::into_inner);
         let Some(ledger) = self.ledger.into_inner().flatten() else { return };
-        if let Err(error) = ledger.record(&self.session, &entries) {
+        if let Err(error) = ledger.record(&self.session, &entries)
+            && !self.workspace.warehouse.is_cancelled()
+        {
             self.workspace.context.events.notice(format!(
-                "The ledger could not be written, so changes to models' logic may go unnoticed: {} {TURN_OFF}",
-                error.cause
+                "The ledger could not be written, so changes to models' logic may go unnoticed: {}. {TURN_OFF}",
+                gist(&error)
             ));
         }
     }
@@ -158,8 +160,8 @@ impl<'a> LogicWatch<'a> {
         }
         let unread = |error: Diagnostic| {
             context.events.notice(format!(
-                "The ledger could not be read, so this run does without it: {} {TURN_OFF}",
-                error.cause
+                "The ledger could not be read, so this run does without it: {}. {TURN_OFF}",
+                gist(&error)
             ));
         };
         Ok(self.ledger.get_or_init(|| Ledger::read(&self.session).map_err(unread).ok()).as_ref())
@@ -174,6 +176,11 @@ impl<'a> LogicWatch<'a> {
     fn note(&self, node: &Node, entry: Entry) {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner).push((node.relation.clone(), entry));
     }
+}
+
+/// The first line of a warehouse's error, to stand in a sentence.
+fn gist(error: &Diagnostic) -> &str {
+    error.cause.lines().next().unwrap_or_default().trim_end_matches(['.', '!'])
 }
 
 fn has_table(worker: &Worker) -> Result<bool, Diagnostic> {

@@ -17,7 +17,7 @@ use std::time::Instant;
 use itertools::Itertools;
 use siltstone_adapters::Session;
 use siltstone_core::run_results::{self, Status};
-use siltstone_core::{Diagnostic, Node, ResourceType};
+use siltstone_core::{Diagnostic, Node, ResourceType, Warning};
 use siltstone_graph::{Plan, Queue};
 use siltstone_render::compile::{self, Renderer};
 
@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
         let (context, profile) = (self.workspace.context, &self.workspace.profile);
         if self.selected.is_empty() {
             let message = "Nothing to do. Try checking your model configs and model specification args";
-            return context.events.warn("NothingToDo", message).map(|()| false);
+            return context.events.warn(Warning::NothingToDo, message).map(|()| false);
         }
         summary::concurrency(&context.reporter, profile.threads, &profile.target_name, self.listed().count());
         Ok(true)

@@ -8,7 +8,7 @@ use siltstone_adapters::materialize::{Action, TestResult, TestStatus, microbatch
 use siltstone_adapters::{Outcome, Session};
 use siltstone_core::event::EventSink;
 use siltstone_core::run_results::{RunResult, Status};
-use siltstone_core::{Diagnostic, Node, ResourceType, artifact};
+use siltstone_core::{Diagnostic, Node, ResourceType, Warning, artifact};
 use siltstone_render::compile::{NodeRenderer, Renderer};
 
 use super::locate::{self, Origin};
@@ -178,7 +178,7 @@ impl Worker<'_> {
         result.message.clone_from(&test.message);
         result.status = match test.status {
             TestStatus::Pass => Status::Pass,
-            TestStatus::Warn if self.workspace.context.reporter.is_fatal("LogTestResult") => {
+            TestStatus::Warn if self.workspace.context.reporter.is_fatal(Warning::LogTestResult) => {
                 result.message = result.message.take().map(|message| message.replace("to warn if", "to fail if"));
                 Status::Fail
             }

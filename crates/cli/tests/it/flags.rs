@@ -56,5 +56,6 @@ fn warnings_can_be_made_errors_or_silenced_by_name() {
     shop.dbt("run -s absent --warn-error-options '{error: all, warn: [NothingToDo], silence: [NoNodesForSelectionCriteria]}'")
         .has("Nothing to do")
         .lacks("does not match");
+    shop.dbt("run --warn-error-options '{error: [NothingTodo]}'").has("never gives. Did you mean NothingToDo?");
     shop.exits(2, "run --warn-error-options '{eror: all}'").has("warn_error_options is not valid");
 }

@@ -11,6 +11,7 @@ mod flags;
 mod functions;
 mod incremental;
 mod jinja;
+mod limits;
 mod logic;
 mod macros;
 mod materializations;

@@ -174,3 +174,16 @@ fn a_key_that_is_no_column_is_shown_at_its_line() {
     let model = "{{ config(\n  materialized='incremental',\n  unique_key='idd'\n) }}\nselect 1 as id";
     Project::with(&[("models/orders.sql", model)]).exits(1, "run").has("--> models/orders.sql:3");
 }
+
+#[test]
+fn text_with_more_digits_than_a_double_shows_is_not_rounded_into_a_decimal() {
+    let shop = Project::with(&[(
+        "models/m.sql",
+        "{{ config(materialized='incremental') }} select {{ var('value') }} as amount",
+    )]);
+    let run = |code, value: &str| shop.exits(code, &format!("run --vars '{{value: \"{value}\"}}'"));
+    run(0, "1::decimal(20,2)");
+    run(0, "$$12345678901234567.25$$");
+    run(1, "$$12345678901234567.251$$").has("12345678901234567.251");
+    assert_eq!(shop.rows("select amount from analytics.m order by 1"), ["1.00", "12345678901234567.25"]);
+}

@@ -9,7 +9,7 @@ use crate::diagnostic::nearest;
 use crate::version::Bound;
 use crate::yaml::Step::{Index, Key};
 use crate::yaml::{Render, Step, YamlFile};
-use crate::{DBT_VERSION, Diagnostic, Events, Json, JsonMap};
+use crate::{DBT_VERSION, Diagnostic, Events, Json, JsonMap, Warning};
 
 /// The sections that hold folder configs.
 const SECTIONS: &str = "models seeds snapshots analyses sources tests data_tests unit_tests metrics semantic-models \
@@ -166,8 +166,11 @@ impl Settings<'_> {
             Ok(itertools::Itertools::unique(written.iter().map(|path| tidy(path))).collect())
         };
         let mut paths = Paths {
-            models: folders(self.renamed("source-paths", "model-paths", "ConfigSourcePathDeprecation")?, &["models"])?,
-            seeds: folders(self.renamed("data-paths", "seed-paths", "ConfigDataPathDeprecation")?, &["seeds"])?,
+            models: folders(
+                self.renamed("source-paths", "model-paths", Warning::ConfigSourcePathDeprecation)?,
+                &["models"],
+            )?,
+            seeds: folders(self.renamed("data-paths", "seed-paths", Warning::ConfigDataPathDeprecation)?, &["seeds"])?,
             snapshots: folders("snapshot-paths", &["snapshots"])?,
             analyses: folders("analysis-paths", &["analyses"])?,
             macros: folders("macro-paths", &["macros"])?,
@@ -183,7 +186,7 @@ impl Settings<'_> {
     }
 
     /// Which of a key's two spellings the file uses.
-    fn renamed(&self, old: &'static str, new: &'static str, event: &'static str) -> Result<&'static str, Diagnostic> {
+    fn renamed(&self, old: &'static str, new: &'static str, event: Warning) -> Result<&'static str, Diagnostic> {
         match (self.values.get(old), self.values.get(new)) {
             (None, _) => Ok(new),
             (Some(_), Some(_)) => {

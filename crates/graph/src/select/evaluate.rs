@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use petgraph::Direction::{Incoming, Outgoing};
 use siltstone_core::node::NodeKind;
-use siltstone_core::{Diagnostic, Events, Node, ResourceType, limits};
+use siltstone_core::{Diagnostic, Events, Node, ResourceType, Warning, limits};
 
 use super::method::{self, FqnIndex, Method};
 use super::pattern::Wildcard;
@@ -98,7 +98,7 @@ impl<'a> Evaluator<'a> {
 
         if let Some(written) = group.written.as_ref().filter(|_| found.selected.is_clear()) {
             let message = format!("The selection criterion '{written}' does not match any enabled nodes");
-            self.events.warn("NoNodesForSelectionCriteria", message)?;
+            self.events.warn(Warning::NoNodesForSelectionCriteria, message)?;
         }
         Ok(found)
     }

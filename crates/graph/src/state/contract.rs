@@ -3,7 +3,7 @@
 use chrono::Utc;
 use itertools::Itertools;
 use siltstone_core::node::{Constraint, ConstraintType, Model, NodeKind};
-use siltstone_core::{Diagnostic, Events, Node};
+use siltstone_core::{Diagnostic, Events, Node, Warning};
 
 use super::instant;
 
@@ -116,7 +116,7 @@ fn report(node: &Node, model: &Model, breaks: &[String], events: &Events) -> Res
     let reasons = breaks.iter().map(|reason| format!("\n  - {reason}")).join("");
     if model.version.is_none() {
         let message = format!("Breaking change to contracted, unversioned {}{reasons}", node.subject());
-        return events.warn("UnversionedBreakingChange", message);
+        return events.warn(Warning::UnversionedBreakingChange, message);
     }
     Err(Diagnostic::runtime(format!(
         "Found a breaking change to an enforced contract since the previous state.{reasons}"

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use siltstone_core::diagnostic::Stage;
-use siltstone_core::{Diagnostic, Events};
+use siltstone_core::{Diagnostic, Events, Warning};
 
 use super::objects::bound_method;
 use crate::jinja::{self, Args, Object, Result, State, Value, fail, function, raise};
@@ -31,7 +31,7 @@ impl Object for Exceptions {
         let first = args.keyword("msg").or_else(|| given.first().cloned()).unwrap_or_default();
         let (text, second) = (jinja::to_str(&first)?.into_owned(), given.get(1).cloned().unwrap_or_default());
         let (stage, cause) = match method {
-            "warn" => return self.0.warn("JinjaLogWarning", text).map(|()| "".into()).map_err(raise),
+            "warn" => return self.0.warn(Warning::JinjaLogWarning, text).map(|()| "".into()).map_err(raise),
             "raise_compiler_error" => (Stage::Compilation, text),
             "raise_database_error" => (Stage::Database, text),
             "raise_dependency_error"

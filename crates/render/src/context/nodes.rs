@@ -157,7 +157,7 @@ fn result_value(run: &RunState, result: &RunResult, node: &Arc<Node>) -> Value {
     let fields = |node: Value, step: fn(&Timing) -> Value| {
         jinja::dict([
             ("status", result.status.to_string().into()),
-            ("timing", jinja::list(both_steps(&result.timing).iter().map(step))),
+            ("timing", jinja::list(result.timing.iter().map(step))),
             ("thread_id", result.thread_id.as_str().into()),
             ("execution_time", result.execution_time.into()),
             ("adapter_response", json_dict(&result.adapter_response)),
@@ -168,16 +168,6 @@ fn result_value(run: &RunState, result: &RunResult, node: &Arc<Node>) -> Value {
         ])
     };
     Record::of(fields(object.into(), timing_record)).with_dict(fields(dict, timing_dict)).into()
-}
-
-/// Packages count on a node that started having both steps, so one that it did not need takes no time.
-fn both_steps(steps: &[Timing]) -> Vec<Timing> {
-    let instant = |name: &str, at| Timing { name: name.into(), started_at: at, completed_at: at };
-    match steps {
-        [only] if only.name == "execute" => vec![instant("compile", only.started_at), only.clone()],
-        [only] => vec![only.clone(), instant("execute", only.completed_at)],
-        steps => steps.to_vec(),
-    }
 }
 
 fn timing_record(step: &Timing) -> Value {

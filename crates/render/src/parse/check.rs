@@ -11,7 +11,7 @@ use siltstone_adapters::materialize::microbatch::schedule::Schedule;
 use siltstone_adapters::materialize::snapshot::settings::HardDeletes;
 use siltstone_core::config::{Fault, FolderConfigs, Spelling};
 use siltstone_core::node::{NodeKind, version_text};
-use siltstone_core::{Diagnostic, Json, Manifest, Node, NodeId, ResourceType};
+use siltstone_core::{Diagnostic, Json, Manifest, Node, NodeId, ResourceType, Warning};
 
 use super::Parser;
 
@@ -143,7 +143,7 @@ impl Parser<'_> {
                 (true, true) => {}
                 (false, false) if !self.projects.root.flag("require_unique_project_resource_names") => {
                     let message = format!("{cause} They are {} and {}.", other.unique_id, node.unique_id);
-                    self.findings.warn("DuplicateNameDistinctNodeTypesDeprecation", message);
+                    self.findings.warn(Warning::DuplicateNameDistinctNodeTypesDeprecation, message);
                 }
                 _ => self.clash(node, other, Diagnostic::compilation(cause).hint("Rename one of them.")),
             }
@@ -157,7 +157,7 @@ impl Parser<'_> {
             if self.projects.root.flag("require_resource_names_without_spaces") {
                 return Err(Diagnostic::parsing(cause).hint("Rename the file."));
             }
-            self.findings.warn("ResourceNamesWithSpacesDeprecation", cause);
+            self.findings.warn(Warning::ResourceNamesWithSpacesDeprecation, cause);
         }
         if let Some(group) =
             node.config.written("group").and_then(Json::as_str).filter(|it| !it.is_empty() && !groups.contains(it))
@@ -183,11 +183,11 @@ impl Parser<'_> {
                 "The microbatch model '{name}' has no 'ref' or 'source' input with an 'event_time' configuration. \
                  This means no filtering can be applied and can result in unexpected duplicate records."
             );
-            self.findings.warn("MicrobatchModelNoEventTimeInputs", message);
+            self.findings.warn(Warning::MicrobatchModelNoEventTimeInputs, message);
         }
         if node.config.bool("concurrent_batches") == Some(true) {
             let message = format!("The model '{name}' sets 'concurrent_batches', but batches are run sequentially.");
-            self.findings.warn("InvalidConcurrentBatchesConfig", message);
+            self.findings.warn(Warning::InvalidConcurrentBatchesConfig, message);
         }
     }
 
@@ -203,7 +203,7 @@ impl Parser<'_> {
         }
         if let Some((name, date, true)) = deprecation(node) {
             self.findings.warn(
-                "DeprecatedModel",
+                Warning::DeprecatedModel,
                 format!(
                     "Model {name} has passed its deprecation date of {date}. This model should be disabled or removed."
                 ),
@@ -213,9 +213,9 @@ impl Parser<'_> {
             node.depends_on.nodes.iter().filter_map(|id| deprecation(manifest.nodes.get(id)?))
         {
             let (event, when) = if has_passed {
-                ("DeprecatedReference", "was deprecated")
+                (Warning::DeprecatedReference, "was deprecated")
             } else {
-                ("UpcomingReferenceDeprecation", "is slated for deprecation")
+                (Warning::UpcomingReferenceDeprecation, "is slated for deprecation")
             };
             self.findings.warn(
                 event,
@@ -243,7 +243,7 @@ impl Parser<'_> {
                 unused.len(),
                 unused.join("\n- ")
             );
-            self.findings.warn("UnusedResourceConfigPath", message);
+            self.findings.warn(Warning::UnusedResourceConfigPath, message);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use itertools::Itertools;
-use siltstone_core::{Diagnostic, Diagnostics, Events};
+use siltstone_core::{Diagnostic, Diagnostics, Events, Warning};
 
 /// More errors than this have one cause, and would bury it.
 pub(super) const SHOWN: usize = 50;
@@ -11,7 +11,7 @@ pub(super) const SHOWN: usize = 50;
 #[derive(Default)]
 pub(super) struct Findings {
     errors: Mutex<Vec<Diagnostic>>,
-    warnings: Mutex<Vec<(&'static str, String)>>,
+    warnings: Mutex<Vec<(Warning, String)>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -29,7 +29,7 @@ impl Findings {
     }
 
     /// One of dbt's warnings, under the name that `--warn-error-options` knows it by.
-    pub fn warn(&self, name: &'static str, message: impl Into<String>) {
+    pub fn warn(&self, name: Warning, message: impl Into<String>) {
         lock(&self.warnings).push((name, message.into()));
     }
 

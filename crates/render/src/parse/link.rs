@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use siltstone_core::manifest::{Lookup, Target, Unresolved};
 use siltstone_core::node::NodeKind;
-use siltstone_core::{Diagnostic, Json, Node, NodeId, ResourceType};
+use siltstone_core::{Diagnostic, Json, Node, NodeId, ResourceType, Warning};
 
 use super::Parser;
 use super::findings::SHOWN;
@@ -62,9 +62,9 @@ impl Parser<'_> {
                     links.is_orphan = true;
                     // Disabling a model is the usual way to drop its tests, so dbt says nothing of that.
                     let event = match (&why, target) {
-                        (Unresolved::Missing, _) => "NodeNotFoundOrDisabled",
+                        (Unresolved::Missing, _) => Warning::NodeNotFoundOrDisabled,
                         (_, Target::Ref(_)) => continue,
-                        _ => "InvalidDisabledTargetInTestNode",
+                        _ => Warning::InvalidDisabledTargetInTestNode,
                     };
                     self.findings.warn(event, Lookup::cause(node, target, &why));
                 }
@@ -104,7 +104,7 @@ impl Parser<'_> {
                  This may lead to unexpected cycles downstream.",
                 node.name, node.package_name, parent.unique_id
             );
-            self.findings.warn("PackageNodeDependsOnRootProjectNode", message);
+            self.findings.warn(Warning::PackageNodeDependsOnRootProjectNode, message);
         }
         if parent.as_model().is_none() || matches!(node.kind, NodeKind::SqlOperation) {
             return;

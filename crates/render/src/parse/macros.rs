@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde_json::json;
 use siltstone_core::discover::{FileKind, SourceFile};
 use siltstone_core::manifest::Macro;
-use siltstone_core::{Diagnostic, Json, NodeId};
+use siltstone_core::{Diagnostic, Json, NodeId, Warning};
 
 use super::findings::Findings;
 use super::{Entry, Parser};
@@ -108,7 +108,7 @@ impl Parser<'_> {
         let name = entry.name()?;
         let Some(described) = macros.get_mut(&*format!("macro.{}.{name}", entry.project().name)) else {
             self.findings
-                .warn("MacroNotFoundForPatch", format!("Found patch for macro \"{name}\" which was not found"));
+                .warn(Warning::MacroNotFoundForPatch, format!("Found patch for macro \"{name}\" which was not found"));
             return Ok(());
         };
         let extra = &mut Arc::make_mut(described).extra;
@@ -133,7 +133,7 @@ impl Parser<'_> {
             let declared = extra["arguments"].as_array().into_iter().flatten().map(|it| &it["name"]);
             if self.projects.root.flag("validate_macro_args") && !declared.eq(arguments.iter().map(|it| &it["name"])) {
                 let message = format!("The arguments in the yaml for macro {name} do not match the jinja definition.");
-                self.findings.warn("InvalidMacroAnnotation", message);
+                self.findings.warn(Warning::InvalidMacroAnnotation, message);
             }
             extra["arguments"] = arguments.into();
         }

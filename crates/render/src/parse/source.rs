@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use siltstone_core::node::{NodeKind, Source};
 use siltstone_core::project::QuotingOverrides;
-use siltstone_core::{Diagnostic, Json, JsonMap, Node, Relation};
+use siltstone_core::{Diagnostic, Json, JsonMap, Node, Relation, Warning};
 
 use super::code::fqn;
 use super::configure::Layers;
@@ -153,7 +153,7 @@ impl<'a> Parser<'a> {
         for (key, entry) in overrides.iter().filter(|(key, _)| sources.iter().all(|(_, used)| used != *key)) {
             let message =
                 format!("The source {}.{} is overridden at {}, but it does not exist.", key.0, key.1, entry.place());
-            self.findings.warn("UnusedTables", message);
+            self.findings.warn(Warning::UnusedTables, message);
         }
         let tables = sources.iter().filter_map(|(source, _)| Some((source, self.findings.keep(tables(source))?)));
         let tables =

@@ -170,11 +170,11 @@ fn comparison<'e>(expr: &'e Expr<'e>) -> Option<Comparison<'e>> {
             };
             Some((&binary.left, vec![(names(&op), &binary.right)]))
         }
-        // minijinja reads `a not in b` as `not (a in b)`. Only the former starts where its operand does.
+        // minijinja reads `a not in b` as `not (a in b)`. Only the room between the operands tells them apart.
         Expr::UnaryOp(not)
             if let Expr::BinOp(inner) = &not.expr
                 && matches!((&not.op, &inner.op), (UnaryOpKind::Not, BinOpKind::In))
-                && not.span().start_offset >= inner.span().start_offset =>
+                && inner.right.span().start_offset >= inner.left.span().end_offset + " not in ".len() as u32 =>
         {
             Some((&inner.left, vec![(names(&CompareOpKind::NotIn), &inner.right)]))
         }

@@ -2,6 +2,7 @@
 
 mod load;
 mod owed;
+mod rebuild;
 mod runner;
 pub mod schedule;
 

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::fmt;
 use std::time::Instant;
 
-use itertools::Itertools;
 use siltstone_core::event::BatchEnded;
 use siltstone_core::run_results::{BatchResults, Status};
 use siltstone_core::{Diagnostic, Event, Json, Node, Relation, RelationType};
@@ -258,34 +257,5 @@ impl<'a> Runner<'a> {
 
     fn model_name(&self) -> String {
         format!("{}.{}", self.job.target().schema.as_deref().unwrap_or_default(), self.job.target().name())
-    }
-}
-
-impl Schedule {
-    /// The queries whose rows, together, are a rebuild, and the condition of the rows that the next run will replace.
-    pub(crate) fn rebuild_and_due(&self, job: &Job) -> Result<(Vec<String>, String)> {
-        let dialect = job.dialect();
-        let loader = Loader::new(job, &self.event_time)?;
-        let event_time = loader.event_time(job, &job.session.columns_of_existing(job.target())?)?;
-        let query = |batch: Batch| {
-            let within = dialect.within(&event_time, &batch.window);
-            let (id, this) = (self.size.label(batch.window.start).replace('-', ""), job.target().clone());
-            let sql =
-                job.templates.compile(&Rendering::Batch { id, window: batch.window, is_incremental: false, this })?;
-            Ok(if loader.replaces_windows() {
-                format!("select * from (\n{sql}\n) as dbt_batch where {within}")
-            } else {
-                sql
-            })
-        };
-        let rebuild = self.batches(job.invocation, None)?.into_iter().map(query).collect::<Result<_>>()?;
-        let (latest, owed) = (super::latest_event(job, self, &loader)?, Owed::read(job.session, job.target())?.windows);
-        let next = self.batches(job.invocation, Some(&super::schedule::Progress { latest, owed }))?;
-        let spans = next
-            .into_iter()
-            .map(|batch| batch.window)
-            .coalesce(|a, b| if a.end == b.start { Ok(a.start..b.end) } else { Err((a, b)) });
-        let due = spans.map(|span| format!("({})", dialect.within(&event_time, &span))).chain(["false".to_owned()]);
-        Ok((rebuild, due.format(" or ").to_string()))
     }
 }

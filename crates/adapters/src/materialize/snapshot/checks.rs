@@ -2,8 +2,8 @@
 
 use chrono::Datelike;
 use itertools::Itertools;
-use siltstone_core::Diagnostic;
 use siltstone_core::invocation::parse_time;
+use siltstone_core::{Diagnostic, Warning};
 
 use super::settings::{HardDeletes, Meta};
 use super::strategy::Strategies;
@@ -104,7 +104,7 @@ pub fn times_are_alike(
     let sql = with_header(format!("select {time} as dbt_time, {clock} as dbt_clock from {source}"));
     match session.describe(&sql)?.as_slice() {
         [own, clock] if !own.has_type_of(session.dialect(), clock) => session.events().warn(
-            "SnapshotTimestampWarning",
+            Warning::SnapshotTimestampWarning,
             format!(
                 "The snapshot's {time} is a {}, but deletions are dated with a {}. Cast it in the snapshot's query.",
                 own.data_type, clock.data_type

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use siltstone_core::config::deep_merge;
 use siltstone_core::node::{Language, version_text};
-use siltstone_core::{Diagnostic, Json, JsonMap, Node, ResourceType};
+use siltstone_core::{Diagnostic, Json, JsonMap, Node, ResourceType, Warning};
 
 use super::code::Draft;
 use super::configure::Layers;
@@ -176,14 +176,14 @@ impl<'a> Parser<'a> {
                     "'{name}' is a {kind} node, but it is specified in the {section} section of {file}. \
                      Place it under `{kind}s`."
                 );
-                self.findings.warn("WrongResourceSchemaFile", message);
+                self.findings.warn(Warning::WrongResourceSchemaFile, message);
             }
             _ => {
                 let message = format!(
                     "Did not find matching node for patch with name '{name}' in the '{section}' section \
                      of file '{file}'"
                 );
-                self.findings.warn("NoNodeForYamlKey", message);
+                self.findings.warn(Warning::NoNodeForYamlKey, message);
             }
         }
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::json;
 use siltstone_core::invocation::parse_time;
 use siltstone_core::node::{Checksum, Constraint, ConstraintType, Language, NodeKind, version_text};
-use siltstone_core::{Diagnostic, Json, Node};
+use siltstone_core::{Diagnostic, Json, Node, Warning};
 
 use super::{Patch, Version};
 use crate::parse::code::record_call;
@@ -130,7 +130,7 @@ impl Parser<'_> {
                     "Constraint types are not supported for {materialized} materializations and will be ignored. \
                      Set 'warn_unsupported: false' on this constraint to ignore this warning."
                 );
-                self.findings.warn("UnsupportedConstraintMaterialization", message);
+                self.findings.warn(Warning::UnsupportedConstraintMaterialization, message);
             }
             let columns = node
                 .columns
