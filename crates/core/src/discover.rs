@@ -144,23 +144,24 @@ fn kinds(project: &Project, folder: &PathBuf, path: &Path, extension: &str) -> i
     .filter_map(|(kind, applies)| applies.then_some(kind))
 }
 
-fn read_dbtignore(project: &Project) -> Result<Gitignore, Diagnostic> {
+/// Each pattern by itself, in the file's order.
+fn read_dbtignore(project: &Project) -> Result<Vec<Gitignore>, Diagnostic> {
     const NAME: &str = ".dbtignore";
     let path = project.root.join(NAME);
     if !path.is_file() {
-        return Ok(Gitignore::empty());
+        return Ok(Vec::new());
     }
     let shown = project.location.join(NAME);
     let text = files::read_text(&path).map_err(|error| error.in_file(&shown))?;
-    let mut builder = GitignoreBuilder::new("");
-    for (index, line) in text.lines().enumerate() {
-        builder
-            .add_line(None, line)
-            .map_err(|error| Diagnostic::parsing(error).in_file(&shown).quoting(&text, index + 1))?;
-    }
-    builder.build().map_err(|error| Diagnostic::parsing(error).in_file(shown))
+    let pattern = |(index, line): (usize, &str)| {
+        let built = GitignoreBuilder::new("").add_line(None, line).and_then(|builder| builder.build());
+        built.map_err(|error| Diagnostic::parsing(error).in_file(&shown).quoting(&text, index + 1))
+    };
+    text.lines().enumerate().map(pattern).collect()
 }
 
-fn is_ignored(ignored: &Gitignore, path: &Path) -> bool {
-    path.is_relative() && ignored.matched_path_or_any_parents(path, false).is_ignore()
+/// As in dbt, and unlike in git, the last pattern to match the file or any folder above it decides.
+fn is_ignored(patterns: &[Gitignore], path: &Path) -> bool {
+    let mut matches = patterns.iter().rev().map(|pattern| pattern.matched_path_or_any_parents(path, false));
+    path.is_relative() && matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
 }

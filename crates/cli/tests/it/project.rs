@@ -195,6 +195,17 @@ fn ignored_hidden_and_foreign_files_are_no_nodes() {
     assert_eq!(project.dbt("ls --quiet").text, "shop.kept_draft\nshop.наши данные.заказы\nshop.Cities\n");
 }
 
+#[test]
+fn the_last_ignore_pattern_to_match_a_file_or_its_folder_decides() {
+    let project = Project::with(&[
+        (".dbtignore", "*\n!models/\n!b.sql\nold/\n"),
+        ("models/marts/a.sql", "select 1"),
+        ("models/old/b.sql", "{{"),
+        ("seeds/c.csv", "id\n1\n"),
+    ]);
+    assert_eq!(project.dbt("ls --quiet").text, "shop.marts.a\n");
+}
+
 #[cfg(unix)]
 #[test]
 fn a_link_to_a_file_counts_and_a_loop_of_links_does_no_harm() {
