@@ -29,7 +29,9 @@ pub fn build(job: &Job, sql: &str) -> Result<Response> {
 
     let is_bound = job.session.capabilities().binds_by_identity;
     let points_at_itself = definition.iter().flat_map(|it| &it.items).any(|item| names::reads(item, job.target()));
+    // Freeing the name means dropping the old table first, which only a transaction makes safe.
     let making = if is_enforced
+        && job.session.capabilities().transactions == Transactions::Full
         && contract::declares(job.node, ConstraintType::ForeignKey)
         && !names::reads(sql, job.target())
         && (points_at_itself || !is_bound)
