@@ -100,6 +100,17 @@ impl Dialect for SnowflakeSql {
         }
     }
 
+    /// Shapes, vectors and structured types have no cast to text.
+    fn as_text(&self, value: &str, data_type: &str) -> String {
+        let through = |between| format!("cast(cast({value} as {between}) as text)");
+        match data_type.to_ascii_lowercase().split_inclusive('(').next().unwrap_or_default() {
+            "geography" | "geometry" => format!("st_asewkt({value})"),
+            "vector(" => through("array"),
+            "array(" | "object(" | "map(" => through("variant"),
+            _ => format!("cast({value} as text)"),
+        }
+    }
+
     /// `sysdate()` is the time in UTC, with no zone.
     fn snapshot_time(&self, now: Option<&str>) -> String {
         now.map_or("sysdate()".into(), |now| format!("cast({now} as timestamp_ntz)"))
