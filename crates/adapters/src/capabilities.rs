@@ -21,6 +21,8 @@ pub struct Capabilities {
     pub appends_comment: bool,
     /// Whether an insert casts a value to its column's type. If so, a struct's fields are matched by name.
     pub assignment_casts: bool,
+    /// Whether `union all` finds one type for dates and for timestamps with or without a zone.
+    pub unites_moments: bool,
     /// The settings of a model that its staging tables have too.
     pub staging_settings: &'static [&'static str],
     /// Whether views and foreign keys are bound to a relation itself rather than to its name. It takes savepoints and
@@ -115,6 +117,7 @@ impl Capabilities {
         leases: false,
         appends_comment: false,
         assignment_casts: true,
+        unites_moments: true,
         staging_settings: &[],
         binds_by_identity: false,
         materialized_views: false,

@@ -23,7 +23,14 @@ use crate::profile::Profile;
 /// How long BigQuery may hold a request for an unfinished job's results, and so how late a cancel can be.
 const POLL: Duration = Duration::from_secs(2);
 /// Why a job can fail through no fault of its own.
-const TRANSIENT: [&str; 4] = ["backendError", "jobBackendError", "rateLimitExceeded", "jobRateLimitExceeded"];
+const TRANSIENT: [&str; 6] = [
+    "backendError",
+    "jobBackendError",
+    "internalError",
+    "jobInternalError",
+    "rateLimitExceeded",
+    "jobRateLimitExceeded",
+];
 
 pub struct Client {
     pub profile: Arc<Profile>,

@@ -27,6 +27,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     staging_settings: &["kms_key_name"],
     create_or_replace: true,
     assignment_casts: false,
+    unites_moments: false,
     subquery_needs_alias: false,
     microbatch_by_key: false,
     whole_dtypes: true,
@@ -69,6 +70,11 @@ impl Dialect for GoogleSql {
         config.parse::<u32>("job_execution_timeout_seconds")?;
         Ok(match PartitionBy::read(config)? {
             Some(it) if it.time_ingestion_partitioning => return Err(unsupported(self, "time_ingestion_partitioning")),
+            Some(_) if config.str("materialized") == Some("materialized_view") => layout::OF_PARTITIONS
+                .iter()
+                .filter(|name| config.get(name).is_some())
+                .map(|name| format!("{name} is not used: a materialized view follows its base table's partitions."))
+                .collect(),
             Some(it) if it.copy_partitions => vec!["copy_partitions is not used: one merge replaces them all.".into()],
             _ => Vec::new(),
         })
@@ -166,13 +172,13 @@ impl Dialect for GoogleSql {
 
     fn preamble(&self, node: &Node, sql: &str) -> Option<String> {
         let partition = PartitionBy::read(&node.config).ok()?.filter(|_| names::mentions(sql, "_dbt_max_partition"))?;
-        let (field, table) = (&partition.field, self.render(&node.relation));
+        let (field, table) = (&partition.field, self.aliased(&node.relation));
         let latest = format!("select max({field}) from {table} where {field} is not null");
         Some(format!("declare _dbt_max_partition {} default ({latest});", partition.data_type()))
     }
 
     fn all_rows(&self, table: &Relation, config: &Config) -> String {
-        let table = self.render(table);
+        let table = self.aliased(table);
         layout::any_partition(config, "").map(|any| format!("(select * from {table} where {any})")).unwrap_or(table)
     }
 
@@ -187,7 +193,8 @@ impl Dialect for GoogleSql {
     fn create_table(&self, table: &NewTable) -> Result<Vec<String>> {
         let mut parts = vec![format!("{} table {}", table.create.verb(), self.render(table.relation))];
         parts.extend(table.definition.map(|columns| format!("(\n  {}\n)", columns.items.join(",\n  "))));
-        parts.extend(layout::clauses(table.config, &["enable_change_history"])?);
+        let of_partitions = table.config.get("partition_by").map_or(&[][..], |_| layout::OF_PARTITIONS);
+        parts.extend(layout::clauses(table.config, &[&["enable_change_history"], of_partitions].concat())?);
         parts.extend(table.sql.map(|sql| match table.definition {
             Some(columns) => format!("as (\nselect {} from (\n{sql}\n) as model_subq\n)", columns.names.join(", ")),
             None => format!("as (\n{sql}\n)"),
@@ -214,8 +221,13 @@ impl Dialect for GoogleSql {
         format!("call bq.refresh_materialized_view({})", self.literal(&name))
     }
 
+    /// No column becomes an `INT64` in place, however few digits it has.
     fn can_retype(&self, from: Type, to: Type) -> bool {
-        (from.is_number() && to.is_number() || matches!(from, Type::Text { .. })) && to.holds(from)
+        let is_listed = match to {
+            Type::Decimal { .. } | Type::Float { .. } => from.is_number(),
+            _ => matches!(from, Type::Text { .. }),
+        };
+        is_listed && to.holds(from)
     }
 
     fn is_irreplaceable(&self, error: &str) -> bool {
@@ -284,6 +296,11 @@ impl Dialect for GoogleSql {
 }
 
 impl GoogleSql {
+    /// A table after `from`. Under its own name it would hide a column of that name, which would read as the whole row.
+    fn aliased(&self, table: &Relation) -> String {
+        format!("{} as dbt_stored", self.render(table))
+    }
+
     /// Inserts the rows of the parameter `dbt_rows`, which is the JSON of a list of lists of texts.
     pub fn insert_bound(&self, table: &Relation, columns: &[Column]) -> String {
         let cell = |(index, column): (usize, &Column)| {

@@ -11,6 +11,8 @@ use crate::dialect::GoogleSql;
 /// The options of a materialized view.
 pub const REFRESH: &[&str] =
     &["enable_refresh", "refresh_interval_minutes", "max_staleness", "allow_non_incremental_definition"];
+/// The options of a partitioned table, which a materialized view lacks.
+pub const OF_PARTITIONS: &[&str] = &["require_partition_filter", "partition_expiration_days"];
 /// The label that holds a materialized view's [`definition`].
 pub const DEFINITION: &str = "dbt_definition";
 
@@ -87,8 +89,7 @@ pub fn any_partition(config: &Config, prefix: &str) -> Option<String> {
 pub fn clauses(config: &Config, own: &[&str]) -> Result<Vec<String>> {
     let partition = PartitionBy::read(config)?.map(|partition| partition.clause());
     let keys = Some(config.strings("cluster_by").join(", ")).filter(|keys| !keys.is_empty());
-    let mut own = [own, &["kms_key_name"]].concat();
-    own.extend(partition.iter().flat_map(|_| ["require_partition_filter", "partition_expiration_days"]));
+    let own = [own, &["kms_key_name"]].concat();
     Ok(partition
         .into_iter()
         .chain(keys.map(|keys| format!("cluster by {keys}")))

@@ -148,7 +148,7 @@ impl Field {
         let is_moment = |kind| matches!(kind, Type::Date | Type::Timestamp { .. });
         self.column.has_type_of(dialect, other)
             || (own.is_number() && its.is_number())
-            || (is_moment(own) && is_moment(its))
+            || (is_moment(own) && is_moment(its) && dialect.capabilities().unites_moments)
             || matches!((own, its), (Type::Text { .. }, Type::Text { .. }))
     }
 

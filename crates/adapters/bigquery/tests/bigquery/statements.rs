@@ -4,16 +4,16 @@ use serde_json::json;
 use siltstone_adapters::connection::Grant;
 use siltstone_adapters::dialect::{Create, Definition, NewTable, NewView};
 use siltstone_adapters::strategy::{self, Key, Load};
-use siltstone_adapters::{Column, Strategy};
-use siltstone_conformance::Lab;
+use siltstone_adapters::{Column, Strategy, Warehouse};
 use siltstone_core::RelationType::Table;
 use siltstone_core::{Config, Relation};
 
 #[test]
 fn they_are_written_as_bigquery_documents_them() {
-    let lab = Lab::new(super::ADAPTER, &super::target(), "statements");
-    let (dialect, relation) =
-        (lab.dialect(), &Relation { schema: Some("sales".into()), ..lab.schema.sibling("orders") });
+    let warehouse = Warehouse::configure(&[super::ADAPTER], "bigquery", super::target().as_object().unwrap()).unwrap();
+    let dialect = warehouse.dialect();
+    let [database, schema, identifier] = ["shop", "sales", "orders"].map(|name| Some(name.to_owned()));
+    let relation = &Relation { database, schema, identifier, quoting: dialect.capabilities().quoting };
     let config: &Config = &serde_json::from_value(json!({
         "partition_by": {"field": "seen", "data_type": "TIMESTAMP", "granularity": "hour"}, "cluster_by": ["id"],
         "require_partition_filter": true, "partition_expiration_days": 7, "hours_to_expiration": 48,
@@ -42,6 +42,8 @@ fn they_are_written_as_bigquery_documents_them() {
         dialect.create_table(&table).unwrap().concat(),
         dialect.create_table(&NewTable { definition: Some(&contract), config: by_range, ..table }).unwrap().concat(),
         strategy::script(&dialect.load(&merge).unwrap()),
+        format!("select orders from {}", dialect.all_rows(relation, config)),
+        format!("select orders from {}", dialect.all_rows(relation, by_range)),
         dialect.create_view(&view).unwrap(),
         dialect.create_materialized_view(&view).unwrap(),
         dialect.refresh_materialized_view(relation),
@@ -54,4 +56,13 @@ fn they_are_written_as_bigquery_documents_them() {
         dialect.catalog(relation),
     ];
     insta::assert_snapshot!(statements.join(";\n\n"));
+}
+
+#[test]
+fn a_column_changes_in_place_only_to_the_types_that_bigquery_lists() {
+    let warehouse = Warehouse::configure(&[super::ADAPTER], "bigquery", super::target().as_object().unwrap()).unwrap();
+    let dialect = warehouse.dialect();
+    let can_retype = |(from, to)| dialect.can_retype(dialect.classify(from), dialect.classify(to));
+    assert_eq!([("INT64", "NUMERIC"), ("NUMERIC", "BIGNUMERIC"), ("STRING(5)", "STRING")].map(can_retype), [true; 3]);
+    assert_eq!([("NUMERIC(5, 0)", "INT64"), ("INT64", "STRING"), ("DATE", "DATETIME")].map(can_retype), [false; 3]);
 }
