@@ -13,11 +13,14 @@ use siltstone_core::run_results::{RunResult, Status};
 use siltstone_core::{Json, Node, NodeId, ResourceType, artifact};
 
 use super::{Kind, Level, Reporter};
+use crate::args::Command;
+use crate::context::Context;
 use crate::run::Finished;
 
 /// Numbers the nodes of one stretch of work and reports on each.
 pub struct NodeLines<'a> {
     reporter: &'a Reporter,
+    command: Command,
     width: usize,
     /// Left out of names, as dbt does.
     default_database: Option<&'a str>,
@@ -28,9 +31,10 @@ pub struct NodeLines<'a> {
 }
 
 impl<'a> NodeLines<'a> {
-    pub fn new(reporter: &'a Reporter, width: usize, default_database: Option<&'a str>, total: usize) -> Self {
+    pub fn new(context: &'a Context, default_database: Option<&'a str>, total: usize) -> Self {
+        let (reporter, command, width) = (&*context.reporter, context.command(), context.args.printer_width);
         let (numbers, running, progress) = (HashMap::new(), Vec::new(), ProgressBar::hidden());
-        Self { reporter, width, default_database, total, numbers, running, progress }
+        Self { reporter, command, width, default_database, total, numbers, running, progress }
     }
 
     /// Adds a bar below the lines, if a person is watching.
@@ -72,7 +76,7 @@ impl<'a> NodeLines<'a> {
         self.show_running();
 
         let (number, description) = (self.number(node), self.describe(node));
-        let (kind, text, label) = ending(node, result, &description);
+        let (kind, text, label) = ending(self.command, node, result, &description);
         let label = paint(result.status, label);
         let line = match (result.status, &finished.summary) {
             (Status::Skipped, _) => self.line(number, &text, &label.to_string()),
@@ -166,7 +170,7 @@ fn display_name(node: &Node) -> String {
 }
 
 /// The kind of a node's last line, its text, and the label in its brackets.
-fn ending(node: &Node, result: &RunResult, description: &str) -> (Kind, String, String) {
+fn ending(command: Command, node: &Node, result: &RunResult, description: &str) -> (Kind, String, String) {
     use ResourceType::{Model, Operation, Seed, Snapshot, Source, Test, UnitTest};
     let count = result.failures.unwrap_or_default();
     let label = match (result.status, node.resource_type()) {
@@ -193,9 +197,7 @@ fn ending(node: &Node, result: &RunResult, description: &str) -> (Kind, String, 
             (Kind("SkippingDetails", "Q034"), format!("SKIP relation {schema}.{}", node.name))
         }
         (Status::Skipped, _) => (Kind("SkippingDetails", "Q034"), format!("SKIP {description}")),
-        (Status::Pass | Status::Warn | Status::Fail, Model) => {
-            (Kind("LogVerifyResult", ""), format!("{label} {description}"))
-        }
+        (_, Model) if command == Command::Verify => (Kind("LogVerifyResult", ""), format!("{label} {description}")),
         (_, Model) => built(Kind("LogModelResult", "Q012"), "created", "creating"),
         (_, Seed) => built(Kind("LogSeedResult", "Q016"), "loaded", "loading"),
         (_, Snapshot) => {

@@ -220,6 +220,6 @@ impl<'a> Run<'a> {
 
     fn lines(&self, total: usize) -> NodeLines<'a> {
         let Workspace { context, warehouse, .. } = self.workspace;
-        NodeLines::new(&context.reporter, context.args.printer_width, Some(&warehouse.target().database), total)
+        NodeLines::new(context, Some(&warehouse.target().database), total)
     }
 }

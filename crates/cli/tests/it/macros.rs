@@ -76,8 +76,15 @@ fn an_override_that_the_built_in_materializations_do_not_call_is_named_and_never
     let project = Project::with(&[
         ("macros/seeds.sql", "\n{% macro duckdb__load_csv_rows(model, rows) %}{% endmacro %}"),
         ("macros/elsewhere.sql", "{% macro vertica__create_csv_table(model, rows) %}{% endmacro %}"),
+        ("dbt_packages/keys/dbt_project.yml", "name: keys"),
+        (
+            "dbt_packages/keys/macros/m.sql",
+            "{% macro truncate_relation(it) %}{% endmacro %}{% macro copy_grants() %}{% endmacro %}",
+        ),
     ]);
-    project.dbt("parse --warn-error").has("'duckdb__load_csv_rows' (macros/seeds.sql:2)").lacks("vertica");
+    let parsed = project.dbt("parse --warn-error");
+    parsed.has("'duckdb__load_csv_rows' (macros/seeds.sql:2)").lacks("vertica");
+    parsed.has("'truncate_relation' (dbt_packages/keys/macros/m.sql:1)").lacks("copy_grants");
 }
 
 #[test]

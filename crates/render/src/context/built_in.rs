@@ -33,12 +33,16 @@ const CALLED_BY_DBT: &str = "\
     diff_columns drop_relation drop_relation_if_exists drop_schema format_column get_assert_columns_equivalent \
     get_catalog get_catalog_relations get_columns_in_relation get_create_index_sql \
     get_create_sql get_csv_sql get_drop_sql get_empty_schema_sql get_empty_subquery_sql get_fixture_sql get_grant_sql \
-    get_limit_sql get_merge_unique_key_match get_merge_update_columns get_revoke_sql get_select_subquery \
-    get_show_grant_sql get_show_sql get_table_columns_and_constraints get_unit_test_sql list_relations_without_caching \
+    get_merge_unique_key_match get_merge_update_columns get_revoke_sql get_select_subquery \
+    get_show_grant_sql get_table_columns_and_constraints get_unit_test_sql list_relations_without_caching \
     list_schemas load_csv_rows make_backup_relation make_intermediate_relation make_temp_relation post_snapshot \
     process_schema_changes rename_relation reset_csv_table should_revoke should_store_failures \
     snapshot_check_strategy snapshot_get_time snapshot_hash_arguments snapshot_merge_sql snapshot_staging_table \
     snapshot_timestamp_strategy statement sync_column_schemas truncate_relation";
+
+/// Those of them that dbt's adapter looks for in every package, so that even a package's namesake replaces them.
+pub(super) const SOUGHT_IN_PACKAGES: [&str; 5] =
+    ["create_schema", "drop_relation", "drop_schema", "rename_relation", "truncate_relation"];
 
 /// The macros whose override changes what dbt's materializations do, and not what ours do.
 pub(super) fn not_called() -> impl Iterator<Item = &'static str> {

@@ -181,7 +181,9 @@ impl Library {
     /// Says which of the project's overrides our own materializations will not call.
     pub fn check_overrides(&self) -> Result<(), Diagnostic> {
         for name in built_in::not_called() {
-            let Some(written) = self.replacement(self.root(), name).and_then(|it| it.written.as_ref()) else {
+            let in_a_package = || self.find_anywhere(name).filter(|_| built_in::SOUGHT_IN_PACKAGES.contains(&name));
+            let found = self.replacement(self.root(), name).or_else(in_a_package);
+            let Some(written) = found.and_then(|it| it.written.as_ref()) else {
                 continue;
             };
             let file = self.projects.file_of(&written.package_name, &written.original_file_path);
