@@ -52,7 +52,8 @@ impl Scan<'_> {
             Rule::Unique => self.session.dialect().is_collated(it.column),
             _ => it.fault(),
         };
-        let keys = assertions.iter().filter(|it| it.rule == Rule::Unique).map(Assertion::key).collect_vec();
+        let keys =
+            assertions.iter().filter(|it| it.rule == Rule::Unique).map(|it| format!("({})", it.column)).collect_vec();
         let faults = assertions.iter().map(|it| fault(it).unwrap_or_else(|| "true".to_owned()));
         let mut sql = format!("select {}, {}\nfrom {}", keys.join(", "), faults.format(", "), self.from);
         // A `where` refuses what a select list would take, such as an aggregate, and then so does the test.
@@ -77,7 +78,8 @@ impl Scan<'_> {
         let method = |it: &Assertion| match (it.rule, it.fault()) {
             (Rule::Unique, _) => self.unique(it, rows),
             (Rule::Relationships { to, field }, _) if rows > Some(SMALL) => self.relationships(it.column, to, field),
-            (_, Some(fault)) if assertions.len() > 1 => Ok(Method::Figure(count_of(&fault))),
+            // Where rows are counted from metadata, a test's own `where` is answered from it too.
+            (_, Some(fault)) if assertions.len() > 1 && rows.is_none() => Ok(Method::Figure(count_of(&fault))),
             _ => Ok(Method::AsWritten),
         };
         let methods: Vec<_> = assertions.iter().map(method).try_collect()?;
@@ -102,7 +104,8 @@ impl Scan<'_> {
     fn unique(&self, assertion: &Assertion, rows: Option<u64>) -> Result<Method> {
         let (dialect, from, column, key) = (self.session.dialect(), self.from, assertion.column, assertion.key());
         let is_tested = format!("{column} is not null");
-        let keys = if names::identifier(column).is_some() { format!("count({column})") } else { count_of(&is_tested) };
+        let is_name = names::identifier(column).is_some();
+        let keys = if is_name { format!("count({column})") } else { count_of(&is_tested) };
         let repeats = |distinct: String| Method::Figure(format!("{keys} - {distinct}"));
 
         let data_type = self.type_of(column, from)?;
@@ -116,7 +119,9 @@ impl Scan<'_> {
         let room = self.room_for_keys()?;
         Ok(match dialect.key_hash(&format!("({column})"), &data_type) {
             Some(hash) if rows.is_some_and(|rows| rows <= room) => {
-                Method::Sifted(format!("select {hash} from {from} where {is_tested}"))
+                // A filter would compute an expression twice. Without it, two NULLs only make the proof fail.
+                let filter = if is_name { format!(" where {is_tested}") } else { String::new() };
+                Method::Sifted(format!("select {hash} from {from}{filter}"))
             }
             Some(hash) if !is_integer => repeats(format!("count(distinct case when {is_tested} then {hash} end)")),
             _ => repeats(format!("count(distinct {key})")),

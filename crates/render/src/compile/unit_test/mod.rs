@@ -144,6 +144,8 @@ impl Trial<'_> {
             return session.describe(&format!("select * from {location}"));
         }
         let relation = self.scope.place_of(self.scope.second(), input)?;
+        // Once its schema is listed, the columns of each input take one query.
+        session.relation(&relation)?;
         match session.columns(&relation)? {
             columns if !columns.is_empty() => Ok(columns),
             _ if input.unique_id == model.unique_id => {
