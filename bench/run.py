@@ -4,6 +4,7 @@ Every turn starts from a fresh copy of the same state, with no target folder, so
 """
 
 import argparse
+import json
 import os
 import re
 import resource
@@ -57,6 +58,13 @@ def invoke(executable: str, command: str, folder: Path, allowed: set[int]) -> in
             output.seek(0)
             raise CommandFailed(f"{executable} {command} exited with {code}:\n{output.read()[-600:]}")
         return int(memory.read()) * 1024
+
+
+def successes(folder: Path) -> int:
+    """How many nodes the last command built or passed. An engine that gives up on a real project is not quick."""
+    artifact = folder / "target/run_results.json"
+    results = json.loads(artifact.read_text())["results"] if artifact.exists() else []
+    return sum(result["status"] in ("success", "pass") for result in results)
 
 
 class Contest:
@@ -132,10 +140,10 @@ class Contest:
                     print(error, file=sys.stderr)
                     contender.remark = "fails"
                     continue
-                if number == 0 and not self.is_real and len(contenders) > 1:
-                    contents = site.contents()
-                    ours = contents if ours is None else ours
-                    contender.remark = "" if contents == ours else "other rows"
+                if number == 0 and len(contenders) > 1:
+                    made = successes(site.folder) if self.is_real else site.contents()
+                    ours = made if ours is None else ours
+                    contender.remark = "" if made == ours else "other results"
 
     def clean_up(self) -> None:
         os.chdir(self.scratch)
