@@ -87,7 +87,9 @@ fn syntax_error(text: &str, error: &serde_yaml::Error) -> Diagnostic {
         diagnostic = diagnostic.quoting(text, location.line().min(text.lines().count().max(1)));
     }
     let line = diagnostic.source_line.clone().unwrap_or_default();
-    if let Some(hint) = pasting_hint(text, diagnostic.line.unwrap_or(1)) {
+    if message.starts_with("repetition limit") || message.starts_with("aliases expand") {
+        diagnostic.hint("Its aliases multiply past the limit. Use fewer aliases inside the values that anchors name.")
+    } else if let Some(hint) = pasting_hint(text, diagnostic.line.unwrap_or(1)) {
         diagnostic.hint(hint)
     } else if line.trim_start_matches(' ').starts_with('\t') {
         diagnostic.hint("Indent with spaces: YAML does not allow tabs there.")

@@ -41,7 +41,8 @@ fn deep_nesting_and_exploding_aliases_are_refused() {
     let long = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(200));
     assert!(parse(&long).unwrap_err().cause.contains("aliases expand"));
     let levels = (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
-    assert!(parse(&format!("a0: &a0 x\n{}", levels.collect::<String>())).is_err());
+    let refusal = parse(&format!("a0: &a0 x\n{}", levels.collect::<String>())).unwrap_err();
+    assert!(refusal.hint.unwrap().contains("aliases multiply"));
     assert!(parse("a: &a [*a]").is_err());
 }
 
