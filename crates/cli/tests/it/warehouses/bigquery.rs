@@ -19,9 +19,7 @@ const STORED: &str = "select * from {{ ref('m') }} order by 1";
 fn shop(files: &[(&str, &str)]) -> (Project, Value) {
     let target = json!({"type": "bigquery", "method": "oauth-secrets", "token": "open-sesame", "project": "my-shop",
                         "dataset": fresh_name(), "api_endpoint": server("BIGQUERY_ENDPOINT")});
-    let project = Project::with(files);
-    aim(&project, &target, json!({}));
-    (project, target)
+    super::project_on(target, files)
 }
 
 /// Puts a front before the emulator, and aims the project at it with `changes`.

@@ -36,6 +36,13 @@ fn aim(project: &Project, target: &Value, changes: Value) {
     project.write("profiles.yml", json!({"shop": {"target": "dev", "outputs": {"dev": target}}}).to_string());
 }
 
+/// A project of `files` that points at `target`, and that target.
+fn project_on(target: Value, files: &[(&str, &str)]) -> (Project, Value) {
+    let project = Project::with(files);
+    aim(&project, &target, json!({}));
+    (project, target)
+}
+
 /// Each row of a query, which may have Jinja, as `dbt show` gives it: `1|paid|null`.
 #[track_caller]
 fn shown(project: &Project, query: &str) -> Vec<String> {

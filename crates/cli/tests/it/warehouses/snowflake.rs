@@ -21,9 +21,7 @@ fn shop(files: &[(&str, &str)]) -> (Project, Value) {
     let target = json!({"type": "snowflake", "account": "my_org.eu-west-1", "user": "me", "password": "open sesame",
                         "host": "127.0.0.1", "port": server("FAKESNOW_PORT"), "protocol": "http",
                         "database": fresh_name(), "schema": "analytics"});
-    let project = Project::with(files);
-    aim(&project, &target, json!({}));
-    (project, target)
+    super::project_on(target, files)
 }
 
 fn front(answer: impl Fn(&Call, &dyn Fn() -> Reply) -> Reply + Send + Sync + 'static) -> Front {

@@ -15,9 +15,7 @@ const STORED: &str = "select * from {{ ref('m') }} order by id";
 fn shop(files: &[(&str, &str)]) -> (Project, Value) {
     let target = json!({"type": "trino", "host": "127.0.0.1", "port": server("TRINO_PORT"), "user": "dev",
                         "catalog": "lake", "schema": fresh_name(), "threads": 4});
-    let project = Project::with(files);
-    aim(&project, &target, json!({}));
-    (project, target)
+    super::project_on(target, files)
 }
 
 #[test]
