@@ -42,7 +42,7 @@ fn deep_nesting_and_exploding_aliases_are_refused() {
     assert!(parse(&long).unwrap_err().cause.contains("aliases expand"));
     let levels = (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
     let refusal = parse(&format!("a0: &a0 x\n{}", levels.collect::<String>())).unwrap_err();
-    assert!(refusal.hint.unwrap().contains("aliases multiply"));
+    assert!(refusal.hint.as_deref().unwrap().contains("aliases multiply"));
     assert!(parse("a: &a [*a]").is_err());
 }
 
