@@ -12,7 +12,7 @@ use siltstone_core::{Relation, RelationType, secret};
 
 use crate::dialect::TEXT;
 use crate::profile::Profile;
-use crate::{sift, values};
+use crate::{load, sift, values};
 
 /// Opens the profile's database, with its extensions, secrets and attachments.
 pub fn open(profile: &Profile) -> Result<duckdb::Connection, Error> {
@@ -205,17 +205,7 @@ impl Connection for DuckConnection {
     }
 
     fn load(&mut self, table: &Relation, rows: &Rows) -> Result<(), Error> {
-        let schema = table.schema.as_deref().unwrap_or("main");
-        let appender = match &table.database {
-            Some(database) => self.inner.appender_to_catalog_and_db(table.name(), database, schema),
-            None => self.inner.appender_to_db(table.name(), schema),
-        };
-        let mut appender = appender.map_err(refused)?;
-        for row in 0..rows.count {
-            let appended = appender.append_row(duckdb::appender_params_from_iter(rows.row(row)));
-            appended.map_err(|error| Error::Statement(format!("Row {}: {error}", row + 1)))?;
-        }
-        appender.flush().map_err(refused)
+        load::load(&self.inner, table, rows)
     }
 
     fn canceller(&self) -> Canceller {
@@ -309,6 +299,6 @@ fn changes_rows(sql: &str) -> bool {
     ["insert", "delete", "update", "merge"].iter().any(|known| verb.eq_ignore_ascii_case(known))
 }
 
-fn refused(error: duckdb::Error) -> Error {
+pub fn refused(error: duckdb::Error) -> Error {
     Error::Statement(error.to_string())
 }

@@ -3,6 +3,7 @@
 mod connection;
 mod dialect;
 mod external;
+mod load;
 mod merge;
 mod profile;
 mod sift;

@@ -116,6 +116,19 @@ models:
 }
 
 #[test]
+fn a_long_seed_loads_whole_into_any_declared_type() {
+    let waits: String = (1..=5000).map(|hours| format!("{hours},{hours} hours\n")).collect();
+    let project = Project::with(&[
+        ("seeds/s.csv", &format!("id,wait\n{waits}")),
+        ("seeds/s.yml", "seeds: [{name: s, config: {column_types: {wait: interval}}}]"),
+    ]);
+    project.dbt("seed");
+    assert_eq!(project.rows("select count(distinct id) from analytics.s where wait = to_hours(id)"), ["5000"]);
+    project.write("seeds/s.csv", format!("id,wait\n{waits}0,soon\n"));
+    project.exits(1, "seed").has("Row 5001").has("soon");
+}
+
+#[test]
 fn a_seed_that_cannot_load_keeps_its_old_rows() {
     let project = Project::with(&[
         ("seeds/s.csv", "id,tags\n1,[1]\n"),
@@ -123,7 +136,7 @@ fn a_seed_that_cannot_load_keeps_its_old_rows() {
     ]);
     project.dbt("seed").has("INSERT 1");
     project.write("seeds/s.csv", "id,tags\n2,[2]\n3,oops\n");
-    project.exits(1, "seed").has("oops");
+    project.exits(1, "seed").has("Row 2: the column 'tags' is int[], which cannot hold 'oops'");
     project.exits(1, "seed --full-refresh");
     assert_eq!(project.rows("from analytics.s"), ["1|[1]"]);
 
