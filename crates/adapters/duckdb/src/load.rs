@@ -25,33 +25,49 @@ pub fn load(connection: &duckdb::Connection, table: &Relation, rows: &Rows) -> R
     for start in (0..rows.count).step_by(BATCH_ROWS) {
         let range = start..rows.count.min(start + BATCH_ROWS);
         appender
-            .append_record_batch(batch(rows, &range)?)
+            .append_record_batch(batch(connection, rows, &range)?)
             .map_err(|error| misfit(connection, rows, &range).unwrap_or_else(|| refused(error)))?;
     }
     appender.flush().map_err(refused)
 }
 
-fn batch(rows: &Rows, range: &Range<usize>) -> Result<RecordBatch, Error> {
-    let columns = rows.columns.iter().enumerate().map(|(index, column)| {
-        let cells: StringArray = range.clone().map(|row| (rows.cell)(row, index)).collect();
-        (&column.name, Arc::new(cells) as ArrayRef)
-    });
+fn batch(connection: &duckdb::Connection, rows: &Rows, range: &Range<usize>) -> Result<RecordBatch, Error> {
+    let mut columns = Vec::new();
+    for (index, column) in rows.columns.iter().enumerate() {
+        let data_type = column.data_type.to_ascii_lowercase();
+        let cells = if data_type.contains("tz") || data_type.contains("time zone") {
+            with_offsets(connection, &column.data_type, &listed(rows, index, range)).map_err(refused)?
+        } else {
+            range.clone().map(|row| (rows.cell)(row, index)).collect()
+        };
+        columns.push((&column.name, Arc::new(cells) as ArrayRef));
+    }
     RecordBatch::try_from_iter(columns).map_err(|error| Error::Statement(error.to_string()))
+}
+
+/// Gives each time its offset. The appender knows neither the session's zone nor named ones, and would assume UTC.
+fn with_offsets(connection: &duckdb::Connection, data_type: &str, cells: &str) -> duckdb::Result<StringArray> {
+    let sql = format!("select cast(try_cast(cell as {data_type}) as varchar), cell from {cells} order by n");
+    // A cell that is no time stays as it is, for the appender to refuse.
+    let text = |row: &duckdb::Row| Ok(row.get::<_, Option<String>>(0)?.or(row.get(1)?));
+    connection.prepare(&sql)?.query_map([], text)?.collect()
 }
 
 /// Names a cell that its column cannot hold. The appender only says that two types do not match.
 fn misfit(connection: &duckdb::Connection, rows: &Rows, range: &Range<usize>) -> Option<Error> {
     rows.columns.iter().enumerate().find_map(|(index, column)| {
-        let (name, data_type) = (&column.name, &column.data_type);
-        let pair = |row| Some(format!("({row}, {})", TEXT.literal((rows.cell)(row, index)?)));
-        let cells = range.clone().filter_map(pair).join(", ");
-        if cells.is_empty() {
-            return None;
-        }
+        let (name, data_type, cells) = (&column.name, &column.data_type, listed(rows, index, range));
         let sql = format!(
-            "select n, cell from (values {cells}) as cells(n, cell) where try(cast(cell as {data_type})) is null order by n"
+            "select n, cell from {cells} where cell is not null and try(cast(cell as {data_type})) is null order by n"
         );
         let (row, cell): (i64, String) = connection.query_row(&sql, [], |row| row.try_into()).ok()?;
-        Some(Error::Statement(format!("Row {}: the column '{name}' is {data_type}, which cannot hold '{cell:.60}'", row + 1)))
+        Some(Error::Statement(format!("Row {row}: the column '{name}' is {data_type}, which cannot hold '{cell:.60}'")))
     })
+}
+
+/// One column's cells as they are written after `from`, each with its row's number.
+fn listed(rows: &Rows, column: usize, range: &Range<usize>) -> String {
+    let cell = |row| (rows.cell)(row, column).map_or_else(|| "null::varchar".into(), |text| TEXT.literal(text));
+    let pairs = range.clone().map(|row| format!("({}, {})", row + 1, cell(row))).join(", ");
+    format!("(values {pairs}) as cells(n, cell)")
 }

@@ -129,6 +129,23 @@ fn a_long_seed_loads_whole_into_any_declared_type() {
 }
 
 #[test]
+fn a_seeds_zoned_column_is_read_in_the_sessions_zone() {
+    let config = "{column_types: {t: timestamptz}, pre_hook: \"set timezone = 'America/New_York'\"}";
+    let project = Project::with(&[
+        (
+            "seeds/s.csv",
+            "id,t\n1,2026-01-02 03:00:00\n2,\n3,2026-01-02 03:00:00+01\n4,2026-01-02 12:00:00 Asia/Tokyo\n",
+        ),
+        ("seeds/s.yml", &format!("seeds: [{{name: s, config: {config}}}]")),
+    ]);
+    project.dbt("seed");
+    let hours = "select id, hour(timezone('UTC', t)) from analytics.s where t is not null order by id";
+    assert_eq!(project.rows(hours), ["1|8", "3|2", "4|3"]);
+    project.write("seeds/s.csv", "id,t\n1,2026-01-02 03:00:00\n2,2026-01-02 03:00:00 Nowhere/Land\n");
+    project.exits(1, "seed").has("Nowhere/Land");
+}
+
+#[test]
 fn a_seed_that_cannot_load_keeps_its_old_rows() {
     let project = Project::with(&[
         ("seeds/s.csv", "id,tags\n1,[1]\n"),
