@@ -218,17 +218,15 @@ impl<'a> Rows<'a> {
         (0..self.columns.len()).map(move |column| (self.cell)(row, column))
     }
 
-    /// All the rows as JSON lists of lists of texts, each at most one row longer than `bytes`.
+    /// All the rows as JSON lists of lists of texts, of about `bytes` each. Only a row by itself can be longer.
     pub fn json_chunks(&self, bytes: usize) -> impl Iterator<Item = String> {
-        let mut rows = (0..self.count).map(|row| self.row(row).collect::<Json>().to_string());
+        let mut rows = (0..self.count).map(|row| self.row(row).collect::<Json>().to_string()).peekable();
         std::iter::from_fn(move || {
-            let mut chunk = format!("[{}", rows.next()?);
-            while chunk.len() < bytes
-                && let Some(row) = rows.next()
-            {
+            let mut chunk = rows.next()?;
+            while let Some(row) = rows.next_if(|row| chunk.len() + row.len() < bytes) {
                 chunk.extend([",", &row]);
             }
-            Some(chunk + "]")
+            Some(format!("[{chunk}]"))
         })
     }
 }

@@ -93,14 +93,9 @@ impl Connection for Client {
         let insert =
             Trino.literal(&format!("insert into {} select {} from {source}", Trino.render(table), cells.join(", ")));
 
-        let mut lines = (0..rows.count).map(|row| rows.row(row).collect::<Json>().to_string()).peekable();
-        while let Some(mut batch) = lines.next() {
-            while let Some(line) = lines.next_if(|line| batch.len() + line.len() < INSERT_BYTES) {
-                batch.extend([",", &line]);
-            }
-            self.run(&format!("execute immediate {insert} using {}", Trino.literal(&format!("[{batch}]"))), 0)?;
-        }
-        Ok(())
+        rows.json_chunks(INSERT_BYTES).try_for_each(|chunk| {
+            self.run(&format!("execute immediate {insert} using {}", Trino.literal(&chunk)), 0).map(drop)
+        })
     }
 
     fn canceller(&self) -> Canceller {
