@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use duckdb::arrow::array::{ArrayRef, RecordBatch, StringArray};
+use duckdb::params_from_iter;
 use itertools::Itertools;
+use siltstone_adapters::Error;
 use siltstone_adapters::connection::Rows;
-use siltstone_adapters::{Dialect, Error};
 use siltstone_core::Relation;
 
 use crate::connection::refused;
-use crate::dialect::TEXT;
 
 /// The size of DuckDB's vectors.
 const BATCH_ROWS: usize = 2048;
@@ -35,10 +35,11 @@ fn batch(connection: &duckdb::Connection, rows: &Rows, range: &Range<usize>) -> 
     let mut columns = Vec::new();
     for (index, column) in rows.columns.iter().enumerate() {
         let data_type = column.data_type.to_ascii_lowercase();
+        let cells = cells(rows, index, range);
         let cells = if data_type.contains("tz") || data_type.contains("time zone") {
-            with_offsets(connection, &column.data_type, &listed(rows, index, range)).map_err(refused)?
+            with_offsets(connection, &column.data_type, range, cells).map_err(refused)?
         } else {
-            range.clone().map(|row| (rows.cell)(row, index)).collect()
+            cells.collect()
         };
         columns.push((&column.name, Arc::new(cells) as ArrayRef));
     }
@@ -46,28 +47,37 @@ fn batch(connection: &duckdb::Connection, rows: &Rows, range: &Range<usize>) -> 
 }
 
 /// Gives each time its offset. The appender knows neither the session's zone nor named ones, and would assume UTC.
-fn with_offsets(connection: &duckdb::Connection, data_type: &str, cells: &str) -> duckdb::Result<StringArray> {
-    let sql = format!("select cast(try_cast(cell as {data_type}) as varchar), cell from {cells} order by n");
+fn with_offsets<'a>(
+    connection: &duckdb::Connection,
+    data_type: &str,
+    range: &Range<usize>,
+    cells: impl Iterator<Item = Option<&'a str>>,
+) -> duckdb::Result<StringArray> {
+    let sql = format!("select cast(try_cast(cell as {data_type}) as varchar), cell from {} order by n", slots(range));
     // A cell that is no time stays as it is, for the appender to refuse.
     let text = |row: &duckdb::Row| Ok(row.get::<_, Option<String>>(0)?.or(row.get(1)?));
-    connection.prepare(&sql)?.query_map([], text)?.collect()
+    connection.prepare(&sql)?.query_map(params_from_iter(cells), text)?.collect()
 }
 
 /// Names a cell that its column cannot hold. The appender only says that two types do not match.
 fn misfit(connection: &duckdb::Connection, rows: &Rows, range: &Range<usize>) -> Option<Error> {
     rows.columns.iter().enumerate().find_map(|(index, column)| {
-        let (name, data_type, cells) = (&column.name, &column.data_type, listed(rows, index, range));
+        let (name, data_type, slots) = (&column.name, &column.data_type, slots(range));
         let sql = format!(
-            "select n, cell from {cells} where cell is not null and try(cast(cell as {data_type})) is null order by n"
+            "select n, cell from {slots} where cell is not null and try(cast(cell as {data_type})) is null order by n"
         );
-        let (row, cell): (i64, String) = connection.query_row(&sql, [], |row| row.try_into()).ok()?;
+        let cells = params_from_iter(cells(rows, index, range));
+        let (row, cell): (i64, String) = connection.query_row(&sql, cells, |row| row.try_into()).ok()?;
         Some(Error::Statement(format!("Row {row}: the column '{name}' is {data_type}, which cannot hold '{cell:.60}'")))
     })
 }
 
-/// One column's cells as they are written after `from`, each with its row's number.
-fn listed(rows: &Rows, column: usize, range: &Range<usize>) -> String {
-    let cell = |row| (rows.cell)(row, column).map_or_else(|| "null::varchar".into(), |text| TEXT.literal(text));
-    let pairs = range.clone().map(|row| format!("({}, {})", row + 1, cell(row))).join(", ");
+fn cells<'a>(rows: &Rows<'a>, column: usize, range: &Range<usize>) -> impl Iterator<Item = Option<&'a str>> {
+    range.clone().map(move |row| (rows.cell)(row, column))
+}
+
+/// What is written after `from` to bind one column's cells, each beside its row's number.
+fn slots(range: &Range<usize>) -> String {
+    let pairs = range.clone().map(|row| format!("({}, cast(? as varchar))", row + 1)).join(", ");
     format!("(values {pairs}) as cells(n, cell)")
 }
