@@ -87,6 +87,8 @@ pub struct DuckConnection {
 impl DuckConnection {
     pub fn new(database: &duckdb::Connection, profile: &Profile) -> Result<Self, Error> {
         let inner = database.try_clone().map_err(|error| unopened(&profile.path, &error))?;
+        // DuckDB fills this before it streams a row, and a sift may want only the first few. It can be locked.
+        inner.execute_batch("set streaming_buffer_size = '500KB'").ok();
         set_up(&inner, &profile.connection_setup)?;
         Ok(Self { inner, query_attempts: profile.retries.query_attempts.unwrap_or(1), room_for_keys: None })
     }
@@ -201,7 +203,7 @@ impl Connection for DuckConnection {
     }
 
     fn sift(&mut self, sql: &str, keys: usize, most_rows: u64) -> Result<Option<Vec<bool>>, Error> {
-        self.inner.prepare(sql).and_then(|mut statement| sift::sift(&mut statement, keys, most_rows)).map_err(refused)
+        sift::sift(&self.inner, sql, keys, most_rows).map_err(refused)
     }
 
     fn load(&mut self, table: &Relation, rows: &Rows) -> Result<(), Error> {

@@ -5,9 +5,10 @@ use std::hash::BuildHasher;
 use duckdb::arrow::array::{Array, AsArray};
 use duckdb::arrow::datatypes::DataType;
 use foldhash::quality::FixedState;
+use foldhash::{HashSet, HashSetExt};
 use rayon::prelude::*;
 
-/// Many hashes are dealt into buckets by their top bits, so that each bucket is sorted within the processor's cache.
+/// Many hashes are dealt into buckets by their top bits, so that each bucket is searched within the processor's cache.
 const BUCKET_BITS: u32 = 9;
 const FEW: usize = 1 << 16;
 
@@ -19,7 +20,17 @@ struct Hashes {
 }
 
 /// See [`Connection::sift`](siltstone_adapters::Connection::sift).
-pub fn sift(statement: &mut duckdb::Statement, keys: usize, most_rows: u64) -> duckdb::Result<Option<Vec<bool>>> {
+pub fn sift(
+    connection: &duckdb::Connection,
+    sql: &str,
+    keys: usize,
+    most_rows: u64,
+) -> duckdb::Result<Option<Vec<bool>>> {
+    let mut statement = match most_rows > FEW as u64 {
+        // A prepared statement gives its rows from one thread. All of them work on a materialized expression.
+        true => connection.prepare(&format!("with dbt_rows as materialized (\n{sql}\n) from dbt_rows"))?,
+        false => connection.prepare(sql)?,
+    };
     let batches = statement.stream_arrow([])?;
     let mut is_clean = vec![true; batches.get_schema().fields().len()];
     let mut hashes: Vec<_> = (0..keys).map(|_| Hashes::default()).collect();
@@ -71,9 +82,9 @@ impl Hashes {
     }
 
     fn are_distinct(mut self) -> bool {
-        let are_distinct = |mut hashes: Vec<u64>| {
-            hashes.sort_unstable();
-            hashes.is_sorted_by(|one, next| one < next)
+        let are_distinct = |hashes: Vec<u64>| {
+            let mut seen = HashSet::with_capacity(hashes.len());
+            hashes.into_iter().all(|hash| seen.insert(hash))
         };
         if self.buckets.is_empty() {
             return are_distinct(self.latest);

@@ -45,12 +45,16 @@ pub fn prove(session: &Session, tests: &[Candidate]) -> Result<Vec<Option<Respon
     Ok(proofs)
 }
 
-/// Whether a key of one part is proved to be neither repeated nor NULL in the rows that follow `from`.
+/// Whether a key is proved to be neither repeated nor, in any part, NULL in the rows that follow `from`.
 pub(crate) fn identifies_rows(session: &Session, key: &Key, from: &str) -> Result<bool> {
-    let ([part], true) = (key.parts.as_slice(), session.capabilities().quick_tests) else { return Ok(false) };
-    let column = &part.of_batch(None);
+    if !session.capabilities().quick_tests {
+        return Ok(false);
+    }
+    let scan = Scan { session, from, is_stored: false };
+    let parts = key.parts.iter().map(|part| part.of_batch(None)).collect_vec();
+    let Some(column) = &scan.as_one_key(&parts)? else { return Ok(false) };
     let assertions = [Rule::Unique, Rule::NotNull].map(|rule| Assertion { from, column, rule });
-    Ok(Scan { session, from, is_stored: false }.prove(&assertions)?.iter().all(Option::is_some))
+    Ok(scan.prove(&assertions)?.iter().all(Option::is_some))
 }
 
 impl Candidate<'_> {

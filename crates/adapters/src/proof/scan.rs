@@ -2,6 +2,8 @@
 //!
 //! Sizes, types and ranges only choose a method. Each proof is one statement, which holds whatever they were.
 
+use std::fmt::Display;
+
 use itertools::Itertools;
 
 use super::assertion::{Assertion, Rule};
@@ -44,6 +46,21 @@ impl Scan<'_> {
             return Ok(proofs);
         }
         self.aggregate(assertions)
+    }
+
+    /// A value that is distinct only if the parts together are, and NULL if one of them is.
+    pub fn as_one_key(&self, parts: &[String]) -> Result<Option<String>> {
+        if let [only] = parts {
+            return Ok(Some(only.clone()));
+        }
+        if self.room_for_keys()? == 0 {
+            return Ok(None);
+        }
+        let dialect = self.session.dialect();
+        let types = self.types_of(parts, self.from)?;
+        let hashes: Option<Vec<_>> = parts.iter().zip(&types).map(|(part, it)| dialect.key_hash(part, it)).collect();
+        let are_known = parts.iter().map(|part| format!("{part} is not null")).join(" and ");
+        Ok(hashes.and_then(|it| dialect.hash(&it)).map(|hash| format!("case when {are_known} then {hash} end")))
     }
 
     /// Has the connection look at each row, which needs neither their number nor their types. `None` past `most_rows`.
@@ -157,8 +174,13 @@ impl Scan<'_> {
     }
 
     fn type_of(&self, column: &str, from: &str) -> Result<String> {
-        let columns = self.session.describe(&format!("select {column} as dbt_key from {from}"))?;
-        Ok(columns.into_iter().exactly_one().map(|column| column.data_type).unwrap_or_default())
+        Ok(self.types_of(&[column], from)?.into_iter().exactly_one().unwrap_or_default())
+    }
+
+    fn types_of(&self, values: &[impl Display], from: &str) -> Result<Vec<String>> {
+        let values = values.iter().enumerate().map(|(index, value)| format!("{value} as dbt_key_{index}"));
+        let columns = self.session.describe(&format!("select {} from {from}", values.format(", ")))?;
+        Ok(columns.into_iter().map(|column| column.data_type).collect())
     }
 
     /// The least and the greatest value of an integer, if they are less than `widest` apart.

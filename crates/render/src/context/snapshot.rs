@@ -94,7 +94,8 @@ impl SnapshotSteps {
     fn changes(&self, strategies: &Strategies, meta: &Meta, args: &[Value]) -> Result<Value> {
         let [strategy, sql, table] = bind("changes", args, ["strategy", "source_sql", "target_relation"])?;
         let (session, strategy, table) = (strategies.session, &strategy_of(&strategy)?, &name_of(&table)?);
-        let versions = &changes::versions(meta, strategy, &changes::subquery(&text(&sql)?));
+        let source = &changes::subquery(&text(&sql)?);
+        let (versions, dated) = (&changes::versions(meta, strategy, source), &changes::dated(meta, strategy, source));
         let sql = || {
             let (key, columns) = (&Key::parse(Some(&strategy.unique_key))?, &session.describe(versions)?);
             let stored = session.columns_of_existing(table)?;
@@ -111,7 +112,7 @@ impl SnapshotSteps {
                 key,
                 table,
                 stored,
-                versions,
+                dated,
                 columns,
             };
             Ok::<_, Diagnostic>(changes.all(Deletion::new(strategies, meta, strategy.hard_deletes)?.as_ref()))

@@ -11,6 +11,8 @@ use crate::{Column, Dialect, Result, names};
 
 /// The column that says what a row of the changes is: `insert`, `update` or `delete`.
 pub const CHANGE_TYPE: &str = "dbt_change_type";
+/// The alias of all the rows that the query gives now.
+const EVERY_ROW: &str = "dbt_every_row";
 
 /// A query as it is written after `from`.
 pub fn subquery(sql: &str) -> String {
@@ -19,17 +21,21 @@ pub fn subquery(sql: &str) -> String {
 
 /// Each row of `source` as a new version: its own columns, then the snapshot's.
 pub fn versions(meta: &Meta, strategy: &SnapshotStrategy, source: &str) -> String {
-    let Meta { scd_id, updated_at, valid_from, valid_to, is_deleted, .. } = meta;
-    let (hash, time) = (&strategy.scd_id, &strategy.updated_at);
-    let open = meta.open_end(time);
+    format!("select *,\n  {} as {},\n  {}\nfrom {source}", strategy.scd_id, meta.scd_id, dates(meta, strategy))
+}
+
+/// The same without their ids, which are costly, and needed only for the few rows that have changed.
+pub fn dated(meta: &Meta, strategy: &SnapshotStrategy, source: &str) -> String {
+    format!("select *,\n  {}\nfrom {source}", dates(meta, strategy))
+}
+
+fn dates(meta: &Meta, strategy: &SnapshotStrategy) -> String {
+    let (Meta { updated_at, valid_from, valid_to, is_deleted, .. }, time) = (meta, &strategy.updated_at);
     let flag = match strategy.hard_deletes {
         HardDeletes::NewRecord => format!(",\n  'False' as {is_deleted}"),
         _ => String::new(),
     };
-    format!(
-        "select *,\n  {hash} as {scd_id},\n  {time} as {updated_at},\n  {time} as {valid_from},\n  \
-         {open} as {valid_to}{flag}\nfrom {source}"
-    )
+    format!("{time} as {updated_at},\n  {time} as {valid_from},\n  {} as {valid_to}{flag}", meta.open_end(time))
 }
 
 /// Compares the versions that a query gives now with the table's current ones.
@@ -40,8 +46,9 @@ pub struct Changes<'a> {
     pub key: &'a Key,
     pub table: &'a Relation,
     pub stored: &'a [Column],
-    /// The query of [`versions`], and its columns.
-    pub versions: &'a str,
+    /// The query of [`dated`].
+    pub dated: &'a str,
+    /// Its columns, and that of the id.
     pub columns: &'a [Column],
     /// Whether that query only reads a staged table, which is cheaper to read again than to copy.
     pub is_staged: bool,
@@ -102,23 +109,32 @@ impl Changes<'_> {
         format!("{}{gone}\n{}", self.comparison(), parts.join("\nunion all\n"))
     }
 
+    /// One narrow join of all the rows finds the keys that are new or changed. The rest of the work is on those alone.
     fn comparison(&self) -> String {
         let keys = self.key.parts.iter().zip(self.keys()).map(|(part, name)| format!("{} as {name}", part.of(None)));
         let keys = keys.collect_vec().join(", ");
         let source_keys = self.keys().map(|name| format!("{SOURCE}.{name}")).join(", ");
-        let changed = format!("coalesce({}\n, false) or {}", self.strategy.row_changed, self.was_deleted());
-        let inline =
-            if self.is_staged && self.dialect.capabilities().materializes_ctes { "not materialized " } else { "" };
+        let changed = format!("(coalesce({}\n, false) or {})", self.strategy.row_changed, self.was_deleted());
+        let inline = if self.dialect.capabilities().materializes_ctes { "not materialized " } else { "" };
+        let matches = self.same_key(SOURCE, STORED);
         format!(
-            "with {SOURCE} as {inline}(\nselect *, {keys}, true as dbt_is_present from (\n{versions}\n) as dbt_versions\n),\n\
-             {STORED} as (\nselect *, {keys} from {table} as dbt_stored where {is_current}\n),\n\
-             dbt_pairs as (\nselect {source_keys}, {STORED}.{scd_id} as dbt_stored_id,\n  ({changed}) as dbt_has_changed\n\
+            "with {EVERY_ROW} as {inline_source}(\n\
+             select *, {keys}, true as dbt_is_present from (\n{dated}\n) as dbt_dated\n),\n\
+             {STORED} as {inline}(\n\
+             select *, {keys}, true as dbt_is_stored from {table} as dbt_stored where {is_current}\n),\n\
+             dbt_moved as (\nselect distinct {source_keys} from {EVERY_ROW} as {SOURCE}\n\
+             left join {STORED} on {matches}\nwhere {STORED}.dbt_is_stored is null or {changed}\n),\n\
+             {SOURCE} as (\nselect *, {id} as {scd_id} from (\n\
+             select {EVERY_ROW}.* from {EVERY_ROW} join dbt_moved on {is_moved}\n) as sbq\n),\n\
+             dbt_pairs as (\nselect {source_keys}, {STORED}.{scd_id} as dbt_stored_id,\n  {changed} as dbt_has_changed\n\
              from {SOURCE}\njoin {STORED} on {matches}\n)",
-            versions = self.versions,
+            inline_source = if self.is_staged { inline } else { "" },
+            dated = self.dated,
             table = self.dialect.render(self.table),
             is_current = self.meta.is_current("dbt_stored"),
+            id = self.strategy.scd_id,
             scd_id = self.meta.scd_id,
-            matches = self.same_key(SOURCE, STORED),
+            is_moved = self.same_key(EVERY_ROW, "dbt_moved"),
         )
     }
 
@@ -133,9 +149,9 @@ impl Changes<'_> {
 
     fn gone(&self) -> String {
         format!(
-            ",\ndbt_gone as (\nselect {STORED}.* from {STORED}\nleft join {SOURCE} on {}\n\
-             where {SOURCE}.dbt_is_present is null and not {}\n)",
-            self.same_key(SOURCE, STORED),
+            ",\ndbt_gone as (\nselect {STORED}.* from {STORED}\nleft join {EVERY_ROW} on {}\n\
+             where {EVERY_ROW}.dbt_is_present is null and not {}\n)",
+            self.same_key(EVERY_ROW, STORED),
             self.was_deleted()
         )
     }
@@ -154,11 +170,14 @@ impl Changes<'_> {
             .iter()
             .filter_map(|(name, sql)| Some((names::find_written(case, self.columns, name)?, sql)))
             .collect_vec();
+        let id = names::find_written(case, self.columns, &self.meta.scd_id);
         let value = |column: &Column| {
             let stored = names::find_column(case, self.stored, &column.name, true);
             let data_type = &stored.unwrap_or(column).data_type;
             let cast = |sql: &str| format!("cast({sql} as {})", self.dialect.cast_type(data_type));
             let sql = match set.iter().find(|(set, _)| set.name == column.name) {
+                // An id keeps its own type, so that one which is longer than the stored ones lengthens their column.
+                Some((_, sql)) if id == Some(column) => (*sql).clone(),
                 Some((_, sql)) => cast(sql),
                 None if alias == SOURCE && *data_type == column.data_type => self.of(alias, column),
                 None if alias == SOURCE || (alias == STORED && stored.is_some()) => cast(&self.of(alias, column)),

@@ -83,12 +83,12 @@ impl<'a> Snapshot<'a> {
 
     /// The source is staged first, so that the rows which pass the checks are the rows that are written.
     fn update(&self) -> Result<Outcome> {
-        let (job, versions) = (self.job, changes::versions(&self.meta, &self.strategy, &self.source));
-        table::with_staged(job, names::STAGING, &versions, |versions| {
-            let key = checks::keys_identify_rows(job, self.key.clone(), &job.dialect().render(versions))?;
+        let (job, dated) = (self.job, changes::dated(&self.meta, &self.strategy, &self.source));
+        table::with_staged(job, names::STAGING, &dated, |dated| {
+            let key = checks::keys_identify_rows(job, self.key.clone(), &job.dialect().render(dated))?;
             let (sql, key) = match self.own_changes()? {
                 Some(sql) => (sql, Key::default()),
-                None => (self.changes(versions, &key)?, key),
+                None => (self.changes(dated, &key)?, key),
             };
             table::with_staged(job, CHANGES, &sql, |changes| self.write(changes, &key))
         })
@@ -107,10 +107,11 @@ impl<'a> Snapshot<'a> {
         })
     }
 
-    fn changes(&self, versions: &Relation, key: &Key) -> Result<String> {
+    fn changes(&self, dated: &Relation, key: &Key) -> Result<String> {
         let (job, dialect) = (self.job, self.job.dialect());
-        let plan = Reconciliation::new(job.session, versions, job.target())?.expand();
-        let columns: Vec<_> = plan.shared.iter().map(|it| &it.batch).chain(&plan.added).cloned().collect();
+        let plan = Reconciliation::new(job.session, dated, job.target())?.expand();
+        let id = names::find_written(dialect.capabilities().case, &plan.removed, &self.meta.scd_id);
+        let columns: Vec<_> = plan.shared.iter().map(|it| &it.batch).chain(&plan.added).chain(id).cloned().collect();
         let changes = Changes {
             dialect,
             meta: &self.meta,
@@ -118,7 +119,7 @@ impl<'a> Snapshot<'a> {
             key,
             table: job.target(),
             stored: &plan.columns(),
-            versions: &format!("select * from {}", dialect.render(versions)),
+            dated: &format!("select * from {}", dialect.render(dated)),
             columns: &columns,
             is_staged: true,
         };
