@@ -207,7 +207,8 @@ impl Connection for DuckConnection {
     }
 
     fn load(&mut self, table: &Relation, rows: &Rows) -> Result<(), Error> {
-        load::load(&self.inner, table, rows)
+        let stored = self.columns_of_existing(table)?;
+        load::load(&self.inner, table, &stored, rows)
     }
 
     fn canceller(&self) -> Canceller {

@@ -33,6 +33,10 @@ impl Cells {
             .map(move |&end| Some(&self.text[std::mem::replace(&mut start, end)..end]).filter(|it| !it.is_empty()))
     }
 
+    pub(super) fn with_capacity(rows: usize, bytes: usize) -> Self {
+        Self { text: String::with_capacity(bytes), ends: Vec::with_capacity(rows) }
+    }
+
     pub(super) fn push(&mut self, value: &str) {
         self.text.push_str(value);
         self.ends.push(self.text.len());
@@ -50,7 +54,7 @@ impl Cells {
 
     /// Has `write` spell each of [`Cells::values`] anew. Fails with the first row for which it returns `None`.
     pub(super) fn respell(&self, mut write: impl FnMut(&str, &mut String) -> Option<()>) -> Result<Self, usize> {
-        let mut respelled = Self { text: String::with_capacity(self.text.len()), ends: Vec::with_capacity(self.len()) };
+        let mut respelled = Self::with_capacity(self.len(), self.text.len());
         for (row, cell) in self.iter().enumerate() {
             if let Some(value) = cell.and_then(typed_value) {
                 write(value, &mut respelled.text).ok_or(row)?;

@@ -58,6 +58,11 @@ impl<'t> Records<'t> {
         Self { rest, delimiter, skips_spaces: false, line, blank_lines: 0 }
     }
 
+    /// The text that is yet to be read.
+    pub fn rest(&self) -> &'t str {
+        self.rest
+    }
+
     /// Fills `fields` with the next record that is not a blank line, and returns the line on which it starts.
     pub fn read(&mut self, fields: &mut Vec<Field<'t>>) -> Result<Option<usize>, Diagnostic> {
         while !self.rest.is_empty() {

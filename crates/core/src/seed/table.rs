@@ -6,6 +6,7 @@ use super::cells::{Cells, spells_null};
 use super::layout::Layout;
 use super::records::{Field, Records};
 use crate::Diagnostic;
+use crate::files::line_after;
 
 pub(super) struct RawColumn {
     pub name: String,
@@ -37,9 +38,12 @@ impl Table {
             records.read(&mut fields)?.filter(|_| !fields.iter().all(Field::is_blank)).ok_or_else(|| {
                 Diagnostic::compilation("This seed is empty.").hint("Its first line must name the columns.")
             })?;
-        let columns =
-            fields.iter().map(|field| RawColumn { name: field.text.trim().to_owned(), cells: Cells::default() });
-        let mut table = Self { columns: columns.collect(), lines: Vec::new() };
+        // Growing a column copies it, which would take a third of the read.
+        let share = records.rest().len() / fields.len();
+        let rows = share.min(line_after(records.rest()));
+        let column =
+            |field: &Field| RawColumn { name: field.text.trim().to_owned(), cells: Cells::with_capacity(rows, 2 * share) };
+        let mut table = Self { columns: fields.iter().map(column).collect(), lines: Vec::with_capacity(rows) };
         let named = table.columns.iter().rposition(|column| !column.name.is_empty()).map_or(0, |last| last + 1);
 
         // The first row shows whether rows end in a delimiter. All others must agree with it.
