@@ -11,6 +11,7 @@ use siltstone_core::relation::Quoting;
 use siltstone_core::{Relation, RelationType, secret};
 
 use crate::dialect::TEXT;
+use crate::hidden_rows::HiddenRows;
 use crate::profile::Profile;
 use crate::{load, sift, values};
 
@@ -82,6 +83,7 @@ pub struct DuckConnection {
     inner: duckdb::Connection,
     query_attempts: u32,
     room_for_keys: Option<u64>,
+    hidden_rows: HiddenRows,
 }
 
 impl DuckConnection {
@@ -90,7 +92,11 @@ impl DuckConnection {
         // DuckDB fills this before it streams a row, and a sift may want only the first few. It can be locked.
         inner.execute_batch("set streaming_buffer_size = '500KB'").ok();
         set_up(&inner, &profile.connection_setup)?;
-        Ok(Self { inner, query_attempts: profile.retries.query_attempts.unwrap_or(1), room_for_keys: None })
+        Ok(Self::of(inner, profile.retries.query_attempts.unwrap_or(1)))
+    }
+
+    fn of(inner: duckdb::Connection, query_attempts: u32) -> Self {
+        Self { inner, query_attempts, room_for_keys: None, hidden_rows: HiddenRows::default() }
     }
 
     /// A script is never tried again, as its first statements may have taken effect.
@@ -138,6 +144,7 @@ impl Connection for DuckConnection {
             false => self.inner.execute_batch(sql).map(|()| None),
         };
         let rows_affected = retrying(self.attempts(sql), run).map_err(refused)?;
+        self.hidden_rows.check(&self.inner, sql, rows_affected)?;
         Ok(Response { rows_affected, ..Response::new("OK") })
     }
 
@@ -148,7 +155,9 @@ impl Connection for DuckConnection {
             Err(duckdb::Error::DuckDBFailure(_, None)) => Ok(Table::default()),
             statement => values::read(&mut statement?, limit.unwrap_or(usize::MAX)),
         };
-        Ok((Response::new("OK"), retrying(self.attempts(sql), run).map_err(refused)?))
+        let table = retrying(self.attempts(sql), run).map_err(refused)?;
+        self.hidden_rows.check(&self.inner, sql, None)?;
+        Ok((Response::new("OK"), table))
     }
 
     fn schemas(&mut self, database: Option<&str>) -> Result<Vec<String>, Error> {
@@ -176,8 +185,7 @@ impl Connection for DuckConnection {
             return self.columns_of_existing(relation);
         }
         // It can still be a system view or a file, which another connection can try with no harm done.
-        let mut other =
-            Self { inner: self.inner.try_clone().map_err(refused)?, query_attempts: 1, room_for_keys: None };
+        let mut other = Self::of(self.inner.try_clone().map_err(refused)?, 1);
         match other.described(&format!("(from {})", TEXT.render(relation))) {
             Ok(columns) if other.relations(relation)?.iter().all(|it| !is_it(it)) => Ok(columns),
             // What only the other connection lists is a relation that this transaction has dropped.
@@ -277,7 +285,7 @@ pub fn in_schema(relation: &Relation) -> String {
     )
 }
 
-fn is_named(column: &str, name: &str) -> String {
+pub fn is_named(column: &str, name: &str) -> String {
     format!("lower({column}) = lower({})", TEXT.literal(name))
 }
 

@@ -3,6 +3,7 @@
 mod connection;
 mod dialect;
 mod external;
+mod hidden_rows;
 mod load;
 mod merge;
 mod profile;

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use duckdb::arrow::array::{Array, ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, RecordBatch, StringArray};
+use duckdb::arrow::array::{
+    Array, ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, RecordBatch, StringArray,
+};
 use duckdb::arrow::compute::kernels::cast_utils::Parser;
 use duckdb::arrow::datatypes::Date32Type;
 use duckdb::params_from_iter;
@@ -54,8 +56,12 @@ fn vector<'a>(kind: Type, cells: impl Iterator<Item = Option<&'a str>> + Clone) 
     let values = match kind {
         Type::Boolean => parsed::<BooleanArray, bool>(cells.clone(), |it| it.parse().ok()),
         Type::Integer { .. } => parsed::<Int64Array, i64>(cells.clone(), |it| it.parse().ok()),
-        Type::DOUBLE => parsed::<Float64Array, f64>(cells.clone(), |it| it.parse().ok().filter(|it: &f64| it.is_finite())),
-        Type::Date => parsed::<Date32Array, i32>(cells.clone(), |it| Date32Type::parse(it).filter(|_| it.len() == "2026-03-14".len())),
+        Type::DOUBLE => {
+            parsed::<Float64Array, f64>(cells.clone(), |it| it.parse().ok().filter(|it: &f64| it.is_finite()))
+        }
+        Type::Date => parsed::<Date32Array, i32>(cells.clone(), |it| {
+            Date32Type::parse(it).filter(|_| it.len() == "2026-03-14".len())
+        }),
         _ => None,
     };
     values.unwrap_or_else(|| Arc::new(cells.collect::<StringArray>()))

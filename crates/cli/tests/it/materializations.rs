@@ -129,6 +129,25 @@ fn a_long_seed_loads_whole_into_any_declared_type() {
 }
 
 #[test]
+fn a_long_seed_keeps_its_order_and_its_odd_values() {
+    let row = |n| match n {
+        70_000 => "70000,,170141183460469231731687303715884105,NaN,infinity,\n".to_owned(),
+        _ => format!("{n},{},{n},{n}.1,2026-01-{:02},{}\n", -n, n % 28 + 1, n % 2 == 0),
+    };
+    let project = Project::with(&[
+        ("seeds/s.csv", &format!("n,less,huge,share,day,even\n{}", (0..70_001).map(row).collect::<String>())),
+        ("seeds/s.yml", "seeds: [{name: s, config: {column_types: {huge: hugeint, day: date}}}]"),
+    ]);
+    project.dbt("seed");
+    let is_right = "n = rowid and less = -n and huge = n and share = (n || '.1')::double
+                    and day = date '2026-01-01' + n % 28 and even = (n % 2 = 0)";
+    assert_eq!(
+        project.rows(&format!("from analytics.s where ({is_right}) is not true")),
+        ["70000|NULL|170141183460469231731687303715884105|nan|infinity|NULL"]
+    );
+}
+
+#[test]
 fn a_seeds_zoned_column_is_read_in_the_sessions_zone() {
     let config = "{column_types: {t: timestamptz}, pre_hook: \"set timezone = 'America/New_York'\"}";
     let project = Project::with(&[
@@ -140,6 +159,10 @@ fn a_seeds_zoned_column_is_read_in_the_sessions_zone() {
     ]);
     project.dbt("seed");
     let hours = "select id, hour(timezone('UTC', t)) from analytics.s where t is not null order by id";
+    assert_eq!(project.rows(hours), ["1|8", "3|2", "4|3"]);
+    project.sql("create type moment as timestamptz");
+    project.write("seeds/s.yml", project.read("seeds/s.yml").replace("timestamptz", "moment"));
+    project.dbt("seed --full-refresh");
     assert_eq!(project.rows(hours), ["1|8", "3|2", "4|3"]);
     project.write("seeds/s.csv", "id,t\n1,2026-01-02 03:00:00\n2,2026-01-02 03:00:00 Nowhere/Land\n");
     project.exits(1, "seed").has("Nowhere/Land");

@@ -127,6 +127,13 @@ fn every_batch_of_a_microbatch_model_waits_for_the_tests() {
     shop.exits(1, &build(4));
     assert_eq!(shop.statuses(), ["plays error", "unique_plays_id fail"]);
     assert_eq!(ids(&shop), ["1"]);
+
+    // The tests see a large batch that follows an empty one.
+    shop.sql(
+        "delete from app.streams; insert into app.streams select range // 2, date '2026-01-03' from range(130000)",
+    );
+    shop.exits(1, &build(4));
+    assert_eq!(shop.statuses(), ["plays error", "unique_plays_id fail"]);
 }
 
 #[test]

@@ -187,3 +187,40 @@ fn text_with_more_digits_than_a_double_shows_is_not_rounded_into_a_decimal() {
     run(1, "$$12345678901234567.251$$").has("12345678901234567.251");
     assert_eq!(shop.rows("select amount from analytics.m order by 1"), ["1.00", "12345678901234567.25"]);
 }
+
+#[test]
+fn a_merge_finds_a_repeat_of_a_composite_key_of_any_type_in_a_large_batch() {
+    for (data_type, repeat) in [("varchar", "'k1'"), ("varchar collate nocase", "'K1'")] {
+        let project = model("incremental_strategy='merge', unique_key=['n', 'key']");
+        project.sql(&format!(
+            "create table raw (n int, key {data_type}); insert into raw select range // 2, 'k' || range from range(70000)"
+        ));
+        load(&project, 0, "from raw");
+        project.dbt("run");
+        project.sql("insert into raw values (0, null), (null, 'k0')");
+        project.dbt("run");
+        project.dbt("run");
+        project.sql(&format!("delete from raw where n is null or key is null; insert into raw values (0, {repeat})"));
+        project.exits(1, "run").has("(0, ");
+        assert_eq!(project.rows("select count(*) from analytics.m"), ["70002"]);
+    }
+}
+
+#[test]
+fn rows_that_a_hook_adds_to_an_empty_table_are_read_whole_or_refused() {
+    let filled = |transaction| {
+        let hook = format!("{{'sql': 'insert into {{{{ this }}}} from raw', 'transaction': {transaction}}}");
+        format!("{{{{ config(materialized='table', post_hook={hook}) }}}} from raw limit 0")
+    };
+    let project = Project::with(&[
+        ("models/filled.sql", &filled(true)),
+        ("models/m.sql", "{{ config(materialized='table') }} select max(n) from {{ ref('filled') }}"),
+    ]);
+    project.sql("create table raw as select range as n from range(130000)");
+    if !project.command("run").output().unwrap().status.success() {
+        assert!(project.read("logs/dbt.log").contains("added no rows to filled and then many"));
+        project.write("models/filled.sql", filled(false));
+        project.dbt("run");
+    }
+    assert_eq!(project.rows(ROWS), ["129999"]);
+}

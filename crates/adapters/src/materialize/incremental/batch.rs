@@ -31,11 +31,17 @@ impl<'a> Batch<'a> {
     /// Stages a query's rows for the job's table, and refuses them if loading would lose or corrupt data.
     pub fn stage(job: &'a Job, settings: &'a Settings, sql: &str) -> Result<Self> {
         let staged = table::stage(job, sql)?;
-        Self::check(job, settings, job.target(), staged.clone()).inspect_err(|_| tidy(job, &staged))
+        Self::check(job, settings, job.target(), staged.clone(), None).inspect_err(|_| tidy(job, &staged))
     }
 
-    /// The same, for rows that the caller has staged and will drop.
-    pub(crate) fn check(job: &'a Job, settings: &'a Settings, table: &'a Relation, staged: Relation) -> Result<Self> {
+    /// The same, for rows that the caller has staged and will drop, and has perhaps counted.
+    pub(crate) fn check(
+        job: &'a Job,
+        settings: &'a Settings,
+        table: &'a Relation,
+        staged: Relation,
+        rows: Option<u64>,
+    ) -> Result<Self> {
         let (dialect, source) = (job.dialect(), job.dialect().render(&staged));
         let columns = Reconciliation::new(job.session, &staged, table)?.with_config(job.config());
         let columns = match (&settings.method, settings.policy) {
@@ -51,7 +57,10 @@ impl<'a> Batch<'a> {
             part.cast = retyped.map(|column| dialect.cast_type(&column.stored.data_type));
         }
         let is_merge = settings.method == Method::BuiltIn(Strategy::Merge);
-        let survey = Survey::take(job, is_merge.then_some(table), &source, &key, &columns.shared)?;
+        let survey = match rows.filter(|_| key.is_empty() && !is_merge && Survey::must_fit(job, &columns.shared)) {
+            Some(rows) => Survey::counted(rows),
+            None => Survey::take(job, is_merge.then_some(table), &source, &key, &columns.shared)?,
+        };
         survey.settle_nulls(job, table, settings, &mut key)?;
         if is_merge && !key.is_empty() && survey.rows > 1 {
             checks::keys_are_unique(job, settings, &source, &key)?;
@@ -108,7 +117,7 @@ impl<'a> Batch<'a> {
         } else {
             table::make_plain(job, stand_in, Create::New, &format!("select * from {stored}"))?;
         }
-        Batch::check(job, self.settings, stand_in, self.staged.clone())?.alter_and_write().map(drop)
+        Batch::check(job, self.settings, stand_in, self.staged.clone(), Some(self.rows()))?.alter_and_write().map(drop)
     }
 
     pub(crate) fn alter_and_write(&self) -> Result<Outcome> {
@@ -258,7 +267,11 @@ impl<'a> Batch<'a> {
         };
         let (mut response, mut deleted) = (Response::new("OK"), Some(0));
         let mut written = self.rows();
-        let statements = job.dialect().load(&load)?;
+        let mut statements = job.dialect().load(&load)?;
+        // An audited model's batches share a transaction, in which DuckDB 2.0.0 cannot follow no rows with many.
+        if written == 0 && job.session.holds_commits() {
+            statements.retain(|statement| statement.effect != Effect::Inserts);
+        }
         // One statement is all or nothing by itself.
         if statements.len() > 1 {
             job.session.begin()?;

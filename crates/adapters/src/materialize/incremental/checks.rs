@@ -60,6 +60,16 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
+    /// For a batch that has no key, and whose values [`must_fit`](Self::must_fit).
+    pub fn counted(rows: u64) -> Self {
+        Self { rows, ..Self::default() }
+    }
+
+    /// Whether the types alone show that no value would be altered.
+    pub fn must_fit(job: &Job, columns: &[Shared]) -> bool {
+        columns.iter().all(|it| fit::misfit(job.dialect(), &it.batch, &it.stored.data_type).is_none())
+    }
+
     /// Reads the batch in `source`, and refuses it if a stored column would alter one of its values. `table` is
     /// given if its rows are to be counted too.
     pub fn take(job: &Job, table: Option<&Relation>, source: &str, key: &Key, columns: &[Shared]) -> Result<Self> {

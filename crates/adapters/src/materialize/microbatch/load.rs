@@ -1,6 +1,6 @@
 //! One batch of a microbatch model, into a table that exists.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use siltstone_core::{Diagnostic, Relation};
 
@@ -14,6 +14,8 @@ use crate::{Column, Response, Result, Strategy, Type, Value, names};
 pub struct Loader<'a> {
     pub settings: Settings,
     event_time: &'a str,
+    /// The same as SQL, once a batch has shown its columns.
+    staged_time: OnceCell<String>,
     has_told_of_strays: Cell<bool>,
 }
 
@@ -31,7 +33,7 @@ impl<'a> Loader<'a> {
                 job.session.events().notice(notice);
             }
         }
-        Ok(Self { settings, event_time, has_told_of_strays: Cell::new(false) })
+        Ok(Self { settings, event_time, staged_time: OnceCell::new(), has_told_of_strays: Cell::new(false) })
     }
 
     /// Whether a batch takes the place of the stored rows in its window.
@@ -60,20 +62,26 @@ impl<'a> Loader<'a> {
                 // The table still gains the model's new columns, which is what such a run is for.
                 job.session.truncate(staged)?;
                 let method = Method::BuiltIn(Strategy::Append);
-                return write(job, &Settings { method, key: Key::default(), ..self.settings.clone() }, staged);
+                return write(job, &Settings { method, key: Key::default(), ..self.settings.clone() }, staged, Some(0));
             }
             if self.replaces_windows() {
                 self.replace_window(job, batch, staged)
             } else {
-                write(job, &self.settings, staged)
+                write(job, &self.settings, staged, None)
             }
         })
     }
 
     fn replace_window(&self, job: &Job, batch: &Batch, staged: &Relation) -> Result<Outcome> {
         let (session, dialect, source) = (job.session, job.dialect(), job.dialect().render(staged));
-        let event_time = self.event_time(job, &session.columns_of_existing(staged)?)?;
-        let within = dialect.within(&event_time, &batch.window);
+        let event_time = match self.staged_time.get() {
+            Some(known) => known,
+            None => {
+                let found = self.event_time(job, &session.columns_of_existing(staged)?)?;
+                self.staged_time.get_or_init(|| found)
+            }
+        };
+        let within = dialect.within(event_time, &batch.window);
         let stored = match batch.reason {
             Reason::Due => "0".to_owned(),
             _ => format!("(select count(*) from {} where {within})", dialect.all_rows(job.target(), job.config())),
@@ -92,11 +100,11 @@ impl<'a> Loader<'a> {
             return Ok(Outcome { response: Response::new("OK"), action: Action::Merged { rows: 0 } });
         }
         if inside < all {
-            self.account_for_strays(job, batch, &event_time, &source)?;
+            self.account_for_strays(job, batch, event_time, &source)?;
             session.execute(&format!("delete from {source} where not coalesce({within}, false)"))?;
         }
         let predicates = [within].into_iter().chain(self.settings.predicates.iter().cloned()).collect();
-        write(job, &Settings { predicates, ..self.settings.clone() }, staged)
+        write(job, &Settings { predicates, ..self.settings.clone() }, staged, Some(inside))
     }
 
     /// Rows outside a batch's window are left out, since no later run would replace them.
@@ -125,8 +133,8 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn write(job: &Job, settings: &Settings, staged: &Relation) -> Result<Outcome> {
-    batch::Batch::check(job, settings, job.target(), staged.clone())?.alter_and_write()
+fn write(job: &Job, settings: &Settings, staged: &Relation, rows: Option<u64>) -> Result<Outcome> {
+    batch::Batch::check(job, settings, job.target(), staged.clone(), rows)?.alter_and_write()
 }
 
 /// Whether a zoned time keeps its hour when it loses its zone, in winter and in summer.

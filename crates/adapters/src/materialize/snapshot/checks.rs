@@ -12,7 +12,7 @@ use crate::materialize::incremental::checks::Survey;
 use crate::refusal::Refusal;
 use crate::schema_change::Shared;
 use crate::strategy::Key;
-use crate::{Column, Result, Session, Value, fit, names, proof};
+use crate::{Column, Result, Session, Value, names, proof};
 
 /// Refuses a query that already has one of the columns that the snapshot adds.
 pub fn names_are_free(job: &Job, meta: &Meta, hard_deletes: HardDeletes, columns: &[Column]) -> Result<()> {
@@ -39,6 +39,7 @@ pub fn is_snapshot(session: &Session, meta: &Meta, hard_deletes: HardDeletes, st
 /// Refuses rows that a key does not tell apart. Gives the key back, set to match NULL if a part of it ever is.
 pub fn keys_identify_rows(job: &Job, mut key: Key, source: &str) -> Result<Key> {
     if proof::identifies_rows(job.session, &key, source)? {
+        key.parts.iter_mut().for_each(|part| part.matches_null = false);
         return Ok(key);
     }
     let names = (0..key.parts.len()).map(|index| format!("dbt_key_{index}")).collect_vec();
@@ -84,7 +85,7 @@ pub fn current_versions_are_known(job: &Job, meta: &Meta) -> Result<()> {
 
 /// Refuses a row of `source` with a value that its stored column would alter.
 pub fn values_fit(job: &Job, source: &str, columns: &[Shared]) -> Result<()> {
-    if columns.iter().all(|it| fit::misfit(job.dialect(), &it.batch, &it.stored.data_type).is_none()) {
+    if Survey::must_fit(job, columns) {
         return Ok(());
     }
     // A snapshot has neither on_schema_change nor a full refresh, which are a model's ways out.
