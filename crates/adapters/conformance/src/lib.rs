@@ -66,6 +66,7 @@ macro_rules! suite {
             }
             snapshots {
                 a_later_time_closes_a_version_and_adds_one
+                a_key_with_two_current_versions_is_left_with_one
                 checked_columns_see_nulls_and_new_columns
                 a_deleted_row_is_marked_once_and_can_come_back
                 a_snapshots_composite_key_can_hold_a_null

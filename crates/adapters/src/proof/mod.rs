@@ -50,11 +50,15 @@ pub(crate) fn identifies_rows(session: &Session, key: &Key, from: &str) -> Resul
     if !session.capabilities().quick_tests {
         return Ok(false);
     }
-    let scan = Scan { session, from, is_stored: false };
+    let scan = Scan { session, from, is_stored: !from.starts_with('(') };
     let parts = key.parts.iter().map(|part| part.of_batch(None)).collect_vec();
     let Some(column) = &scan.as_one_key(&parts)? else { return Ok(false) };
     let assertions = [Rule::Unique, Rule::NotNull].map(|rule| Assertion { from, column, rule });
-    Ok(scan.prove(&assertions)?.iter().all(Option::is_some))
+    Ok(match scan.prove(&assertions)?.as_slice() {
+        [Some(_), Some(_)] => true,
+        [Some(_), None] => session.count(&format!("select count(*) from {from} where {column} is null"))? == 0,
+        _ => false,
+    })
 }
 
 impl Candidate<'_> {

@@ -1,5 +1,8 @@
 //! Snapshots: what they record, and what they refuse to.
 
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+
 use crate::support::Project;
 
 const HISTORY: &str =
@@ -207,6 +210,46 @@ fn a_table_with_two_current_versions_of_a_key_is_left_with_one() {
     );
     project.dbt("snapshot");
     assert_eq!(project.rows(CURRENT), ["1|placed|false", "1|placed|false", "1|paid|true", "2|placed|true"]);
+}
+
+#[test]
+fn whatever_versions_are_current_those_that_differ_close_and_none_is_added_twice() {
+    let mut runner = TestRunner::deterministic();
+    for most_currents in [1, 1, 3, 3] {
+        // For each key, the statuses of its current versions, and its status in the source.
+        let key = (proptest::collection::vec(0..3, 0..=most_currents), proptest::option::of(0..3));
+        let keys = proptest::collection::vec(key, 60).new_tree(&mut runner).unwrap().current();
+        let project = orders(&format!("{BY_STATUS}, hard_deletes='invalidate'"));
+        project.dbt("snapshot");
+        let (mut sql, mut expected) = ("delete from orders; delete from analytics.history;".to_owned(), Vec::new());
+        for (id, (stored, now)) in keys.iter().enumerate() {
+            for status in stored {
+                sql += &format!(
+                    "insert into analytics.history (id, status, dbt_scd_id) values ({id}, {status}, '{id} {status}');"
+                );
+                expected.push(format!("{id}|{status}|{}", Some(*status) == *now));
+            }
+            sql.extend(now.map(|status| format!("insert into orders (id, status) values ({id}, {status});")));
+            expected.extend(now.filter(|status| !stored.contains(status)).map(|status| format!("{id}|{status}|true")));
+        }
+        project.sql(&sql);
+        project.dbt("snapshot");
+        let mut found = project.rows(CURRENT);
+        found.sort();
+        expected.sort();
+        assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn an_id_that_has_grown_is_stored_whole() {
+    let project = orders(BY_TIME);
+    project.dbt("snapshot");
+    project
+        .write("macros/id.sql", "{% macro snapshot_hash_arguments(args) %}sha256({{ args[0] }}::text){% endmacro %}");
+    project.sql("update orders set updated_at = '2026-01-02' where id = 1");
+    project.dbt("snapshot").has("1 row added, 1 closed");
+    assert_eq!(project.rows("select length(dbt_scd_id) from analytics.history order by 1"), ["32", "32", "64"]);
 }
 
 #[test]

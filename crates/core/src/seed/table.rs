@@ -41,8 +41,10 @@ impl Table {
         // Growing a column copies it, which would take a third of the read.
         let share = records.rest().len() / fields.len();
         let rows = share.min(line_after(records.rest()));
-        let column =
-            |field: &Field| RawColumn { name: field.text.trim().to_owned(), cells: Cells::with_capacity(rows, 2 * share) };
+        let column = |field: &Field| RawColumn {
+            name: field.text.trim().to_owned(),
+            cells: Cells::with_capacity(rows, 2 * share),
+        };
         let mut table = Self { columns: fields.iter().map(column).collect(), lines: Vec::with_capacity(rows) };
         let named = table.columns.iter().rposition(|column| !column.name.is_empty()).map_or(0, |last| last + 1);
 

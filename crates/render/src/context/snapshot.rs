@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use siltstone_adapters::materialize::snapshot::changes::{self, Apply, Changes, Deletion};
+use siltstone_adapters::materialize::snapshot::apply::Apply;
+use siltstone_adapters::materialize::snapshot::changes::{self, Changes, Currents, Deletion};
 use siltstone_adapters::materialize::snapshot::checks;
 use siltstone_adapters::materialize::snapshot::settings::{HardDeletes, Meta};
 use siltstone_adapters::materialize::snapshot::strategy::{Checked, SnapshotStrategy, Strategies, hash_arguments};
@@ -115,7 +116,9 @@ impl SnapshotSteps {
                 dated,
                 columns,
             };
-            Ok::<_, Diagnostic>(changes.all(Deletion::new(strategies, meta, strategy.hard_deletes)?.as_ref()))
+            Ok::<_, Diagnostic>(
+                changes.all(Currents::Several, Deletion::new(strategies, meta, strategy.hard_deletes)?.as_ref()),
+            )
         };
         sql().map(Value::from).map_err(raise)
     }

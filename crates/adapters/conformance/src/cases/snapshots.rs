@@ -28,6 +28,16 @@ pub fn a_later_time_closes_a_version_and_adds_one(lab: &Lab) {
     lab.assert_tidy();
 }
 
+pub fn a_key_with_two_current_versions_is_left_with_one(lab: &Lab) {
+    let model = snapshot(lab, json!({}));
+    lab.load(&model, ORDER, "1|open|2026-01-01 00:00:00");
+    let table = lab.dialect().render(&model.node.relation);
+    lab.session.execute(&format!("insert into {table} select * from {table}")).unwrap();
+    lab.load(&model, ORDER, "1|paid|2026-01-02 00:00:00; 2|open|2026-01-01 00:00:00");
+    assert_eq!(lab.rows(&model, VERSIONS), "1|open|closed; 1|open|closed; 1|paid|current; 2|open|current");
+    lab.assert_tidy();
+}
+
 pub fn checked_columns_see_nulls_and_new_columns(lab: &Lab) {
     let model = snapshot(lab, json!({"strategy": "check", "check_cols": "all", "updated_at": null}));
     lab.load(&model, "id integer, status text", "1|open; 2|NULL");

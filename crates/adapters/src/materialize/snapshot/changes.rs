@@ -1,18 +1,15 @@
-//! The SQL of a snapshot: its first versions, what has changed since, and how that is written to the table.
+//! The SQL of a snapshot: its first versions, and what has changed since.
 
 use itertools::Itertools;
 use siltstone_core::Relation;
 
 use super::settings::{HardDeletes, Meta};
 use super::strategy::{SOURCE, STORED, SnapshotStrategy, Strategies};
-use crate::capabilities::Transactions;
-use crate::strategy::{self, DEST, Effect, Key, Statement, all_of, column_list, merge};
+use crate::strategy::{Key, KeyPart, all_of};
 use crate::{Column, Dialect, Result, names};
 
 /// The column that says what a row of the changes is: `insert`, `update` or `delete`.
 pub const CHANGE_TYPE: &str = "dbt_change_type";
-/// The alias of all the rows that the query gives now.
-const EVERY_ROW: &str = "dbt_every_row";
 
 /// A query as it is written after `from`.
 pub fn subquery(sql: &str) -> String {
@@ -54,6 +51,15 @@ pub struct Changes<'a> {
     pub is_staged: bool,
 }
 
+/// How many current versions the table is taken to have of a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Currents {
+    /// One at most, so one join finds every change. [`Changes::surplus`] then tells whether that was so.
+    One,
+    /// Any number, as a table that dbt built from a faulty source can.
+    Several,
+}
+
 /// How a row that has left the source is recorded.
 pub struct Deletion {
     pub time: String,
@@ -74,30 +80,24 @@ impl Deletion {
 
 impl Changes<'_> {
     /// The versions to add, in the types that the query gives them.
-    pub fn additions(&self) -> String {
+    pub fn additions(&self, currents: Currents) -> String {
         let columns = self.columns.iter().map(|column| self.of(SOURCE, column)).join(", ");
-        format!("{}\nselect {columns}\n{}", self.comparison(), self.new_or_changed())
+        format!("{}\nselect {columns}\nfrom {}", self.comparison(currents), self.added())
     }
 
     /// A row for each version to add and for each to close, in the table's types and in the shape that dbt's macros
     /// expect. With no `deletion`, a row that is absent from the source is left alone.
-    pub fn all(&self, deletion: Option<&Deletion>) -> String {
+    pub fn all(&self, currents: Currents, deletion: Option<&Deletion>) -> String {
         let Meta { scd_id, updated_at, valid_from, valid_to, is_deleted, .. } = self.meta;
-        let (keys, matches) = (self.keys().join(", "), self.same_key(SOURCE, "dbt_changed"));
-        let closing = [(valid_to, format!("{SOURCE}.{updated_at}")), (scd_id, "dbt_changed.dbt_stored_id".into())];
-        // A table that dbt built from a faulty source can hold a current version twice, hence each `distinct`.
-        let changed = format!("(select distinct {keys}, dbt_stored_id from dbt_pairs where dbt_has_changed)");
+        let closing = [(valid_to, format!("{SOURCE}.{updated_at}")), (scd_id, format!("{SOURCE}.dbt_stored_id"))];
         let mut parts = vec![
-            format!("{}\n{}", self.select("insert", SOURCE, &[]), self.new_or_changed()),
-            format!(
-                "{}\nfrom {SOURCE}\njoin {changed} as dbt_changed on {matches}",
-                self.select("update", SOURCE, &closing)
-            ),
+            format!("{}\nfrom {}", self.select("insert", SOURCE, &[]), self.added()),
+            format!("{}\nfrom dbt_ended as {SOURCE}", self.select("update", SOURCE, &closing)),
         ];
         if let Some(Deletion { time, scd_id: marker }) = deletion {
             let now = |column| (column, time.clone());
             let closing = [now(updated_at), now(valid_from), now(valid_to), (scd_id, format!("dbt_closed.{scd_id}"))];
-            let closed = format!("(select distinct {keys}, {scd_id} from dbt_gone) as dbt_closed");
+            let closed = format!("(select distinct {}, {scd_id} from dbt_gone) as dbt_closed", self.keys().join(", "));
             parts.push(format!("{}\nfrom {closed}", self.select("delete", "dbt_closed", &closing)));
             if self.strategy.hard_deletes == HardDeletes::NewRecord {
                 let marked =
@@ -106,52 +106,69 @@ impl Changes<'_> {
             }
         }
         let gone = deletion.map(|_| self.gone()).unwrap_or_default();
-        format!("{}{gone}\n{}", self.comparison(), parts.join("\nunion all\n"))
+        format!("{}{gone}\n{}", self.comparison(currents), parts.join("\nunion all\n"))
     }
 
-    /// One narrow join of all the rows finds the keys that are new or changed. The rest of the work is on those alone.
-    fn comparison(&self) -> String {
-        let keys = self.key.parts.iter().zip(self.keys()).map(|(part, name)| format!("{} as {name}", part.of(None)));
-        let keys = keys.collect_vec().join(", ");
-        let source_keys = self.keys().map(|name| format!("{SOURCE}.{name}")).join(", ");
+    /// A query for a count that is zero only if each key that the staged `changes` update has one current version.
+    pub fn surplus(&self, changes: &str) -> String {
+        let is_update = format!("{CHANGE_TYPE} = 'update'");
+        format!(
+            "select count(*) - (select count(*) from {changes} where {is_update})\n\
+             from {changes} as {SOURCE}\njoin ({}) as {STORED} on {}\nwhere {SOURCE}.{is_update}",
+            self.current_versions(),
+            self.same_key(SOURCE, STORED)
+        )
+    }
+
+    /// Defines `dbt_added`, the rows of the source that no current version describes, and `dbt_ended`, a row of the
+    /// source for each version that it ends, with that version's `dbt_stored_id`.
+    fn comparison(&self, currents: Currents) -> String {
         let changed = format!("(coalesce({}\n, false) or {})", self.strategy.row_changed, self.was_deleted());
+        let (id, matches) = (format!("{STORED}.{} as dbt_stored_id", self.meta.scd_id), self.same_key(SOURCE, STORED));
+        let steps = match currents {
+            Currents::One => format!(
+                "dbt_added as (\nselect {SOURCE}.*, {id}, {STORED}.dbt_is_stored\n\
+                 from {SOURCE}\nleft join {STORED} on {matches}\nwhere {STORED}.dbt_is_stored is null or {changed}\n),\n\
+                 dbt_ended as (\nselect * from dbt_added where dbt_is_stored\n)"
+            ),
+            Currents::Several => format!(
+                "dbt_pairs as (\nselect {source_keys}, {id},\n  {changed} as dbt_has_changed\n\
+                 from {SOURCE}\njoin {STORED} on {matches}\n),\n\
+                 dbt_added as (\nselect {SOURCE}.* from {SOURCE}\n\
+                 left join (select * from dbt_pairs where not dbt_has_changed) as dbt_pair on {is_paired}\n\
+                 where dbt_pair.dbt_has_changed is null\n),\n\
+                 dbt_ended as (\nselect {SOURCE}.*, dbt_pair.dbt_stored_id from {SOURCE}\n\
+                 join (select distinct * from dbt_pairs where dbt_has_changed) as dbt_pair on {is_paired}\n)",
+                source_keys = self.keys().map(|name| format!("{SOURCE}.{name}")).join(", "),
+                is_paired = self.same_key(SOURCE, "dbt_pair"),
+            ),
+        };
         let inline = if self.dialect.capabilities().materializes_ctes { "not materialized " } else { "" };
-        let matches = self.same_key(SOURCE, STORED);
         format!(
-            "with {EVERY_ROW} as {inline_source}(\n\
-             select *, {keys}, true as dbt_is_present from (\n{dated}\n) as dbt_dated\n),\n\
-             {STORED} as {inline}(\n\
-             select *, {keys}, true as dbt_is_stored from {table} as dbt_stored where {is_current}\n),\n\
-             dbt_moved as (\nselect distinct {source_keys} from {EVERY_ROW} as {SOURCE}\n\
-             left join {STORED} on {matches}\nwhere {STORED}.dbt_is_stored is null or {changed}\n),\n\
-             {SOURCE} as (\nselect *, {id} as {scd_id} from (\n\
-             select {EVERY_ROW}.* from {EVERY_ROW} join dbt_moved on {is_moved}\n) as sbq\n),\n\
-             dbt_pairs as (\nselect {source_keys}, {STORED}.{scd_id} as dbt_stored_id,\n  {changed} as dbt_has_changed\n\
-             from {SOURCE}\njoin {STORED} on {matches}\n)",
-            inline_source = if self.is_staged { inline } else { "" },
-            dated = self.dated,
-            table = self.dialect.render(self.table),
-            is_current = self.meta.is_current("dbt_stored"),
-            id = self.strategy.scd_id,
-            scd_id = self.meta.scd_id,
-            is_moved = self.same_key(EVERY_ROW, "dbt_moved"),
+            "with {SOURCE} as {}(\nselect *, {}, true as dbt_is_present from (\n{}\n) as dbt_dated\n),\n\
+             {STORED} as {inline}(\n{}\n),\n{steps}",
+            if self.is_staged { inline } else { "" },
+            self.key_columns(),
+            self.dated,
+            self.current_versions(),
         )
     }
 
-    /// The rows of the source that no current version already describes.
-    fn new_or_changed(&self) -> String {
-        format!(
-            "from {SOURCE}\nleft join (select * from dbt_pairs where not dbt_has_changed) as dbt_kept on {}\n\
-             where dbt_kept.dbt_has_changed is null",
-            self.same_key(SOURCE, "dbt_kept")
-        )
+    fn current_versions(&self) -> String {
+        let (table, is_current) = (self.dialect.render(self.table), self.meta.is_current("dbt_stored"));
+        format!("select *, {}, true as dbt_is_stored from {table} as dbt_stored where {is_current}", self.key_columns())
+    }
+
+    /// `dbt_added` with each row's id, as it is written after `from`.
+    fn added(&self) -> String {
+        format!("(select *, {} as {} from dbt_added as sbq) as {SOURCE}", self.strategy.scd_id, self.meta.scd_id)
     }
 
     fn gone(&self) -> String {
         format!(
-            ",\ndbt_gone as (\nselect {STORED}.* from {STORED}\nleft join {EVERY_ROW} on {}\n\
-             where {EVERY_ROW}.dbt_is_present is null and not {}\n)",
-            self.same_key(EVERY_ROW, STORED),
+            ",\ndbt_gone as (\nselect {STORED}.* from {STORED}\nleft join {SOURCE} on {}\n\
+             where {SOURCE}.dbt_is_present is null and not {}\n)",
+            self.same_key(SOURCE, STORED),
             self.was_deleted()
         )
     }
@@ -197,8 +214,12 @@ impl Changes<'_> {
         (0..self.key.parts.len()).map(|index| key_name(self.key, index))
     }
 
+    fn key_columns(&self) -> String {
+        self.key.parts.iter().zip(self.keys()).map(|(part, name)| format!("{} as {name}", part.of(None))).join(", ")
+    }
+
     fn same_key(&self, one: &str, other: &str) -> String {
-        let equal = |(part, name): (&strategy::KeyPart, String)| match part.matches_null {
+        let equal = |(part, name): (&KeyPart, String)| match part.matches_null {
             true => self.dialect.null_safe_equal(&format!("{one}.{name}"), &format!("{other}.{name}")),
             false => format!("{one}.{name} = {other}.{name}"),
         };
@@ -213,48 +234,6 @@ pub fn is_working_column(name: &str) -> bool {
     key_number || name == "dbt_unique_key" || name == CHANGE_TYPE
 }
 
-fn key_name(key: &Key, index: usize) -> String {
+pub(super) fn key_name(key: &Key, index: usize) -> String {
     if key.parts.len() == 1 { "dbt_unique_key".to_owned() } else { format!("dbt_unique_key_{}", index + 1) }
-}
-
-/// Staged changes on their way into the table.
-pub struct Apply<'a> {
-    pub meta: &'a Meta,
-    pub table: &'a Relation,
-    /// The changes, as they are written after `from`.
-    pub changes: &'a str,
-    pub columns: &'a [Column],
-    /// Two composite keys can have one id, as `('a', NULL)` and `('a', '')` do, so their columns are compared too.
-    pub key: &'a Key,
-}
-
-impl Apply<'_> {
-    /// Closes the old versions and adds the new ones, all or nothing.
-    pub fn statements(&self, dialect: &dyn Dialect) -> Vec<Statement> {
-        let (from, Meta { scd_id, valid_to, .. }) = (strategy::SOURCE, self.meta);
-        let (table, changes) = (dialect.render(self.table), self.changes);
-        let is_new = format!("{from}.{CHANGE_TYPE} = 'insert'");
-        let parts = self.key.parts.iter().enumerate().filter(|(_, part)| self.key.parts.len() > 1 && part.is_column());
-        let same_key = parts.map(|(index, part)| {
-            dialect.null_safe_equal(&format!("{from}.{}", key_name(self.key, index)), &part.of(Some(DEST)))
-        });
-        let closes =
-            [format!("{from}.{scd_id} = {DEST}.{scd_id}"), format!("not {is_new}"), self.meta.is_current(DEST)];
-        let closes = all_of(closes.into_iter().chain(same_key));
-        let close = format!("set {valid_to} = {from}.{valid_to}");
-
-        if dialect.capabilities().transactions != Transactions::Full {
-            let insert = merge::insert_action(dialect, self.columns);
-            let sql = format!(
-                "merge into {table} as {DEST}\nusing (select * from {changes}) as {from}\non {closes}\n\
-                 when matched then update {close}\nwhen not matched and {is_new} then {insert}"
-            );
-            return vec![Statement { sql, effect: Effect::Merges }];
-        }
-        let columns = column_list(dialect, self.columns);
-        let update = format!("update {table} as {DEST}\n{close}\nfrom {changes} as {from}\nwhere {closes}");
-        let insert =
-            format!("insert into {table} ({columns})\nselect {columns}\nfrom {changes} as {from}\nwhere {is_new}");
-        vec![Statement { sql: update, effect: Effect::Unknown }, Statement { sql: insert, effect: Effect::Inserts }]
-    }
 }

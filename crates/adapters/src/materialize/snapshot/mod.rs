@@ -1,11 +1,13 @@
 //! The `snapshot` materialization: a table that keeps every version that the rows of a query have had.
 
+pub mod apply;
 pub mod changes;
 pub mod checks;
 pub mod settings;
 pub mod strategy;
 
-use changes::{Apply, CHANGE_TYPE, Changes, Deletion};
+use apply::Apply;
+use changes::{CHANGE_TYPE, Changes, Currents, Deletion};
 use settings::{HardDeletes, Meta};
 use siltstone_core::{Diagnostic, Relation, RelationType};
 use strategy::{SOURCE, STORED, SnapshotStrategy, Strategies};
@@ -86,11 +88,10 @@ impl<'a> Snapshot<'a> {
         let (job, dated) = (self.job, changes::dated(&self.meta, &self.strategy, &self.source));
         table::with_staged(job, names::STAGING, &dated, |dated| {
             let key = checks::keys_identify_rows(job, self.key.clone(), &job.dialect().render(dated))?;
-            let (sql, key) = match self.own_changes()? {
-                Some(sql) => (sql, Key::default()),
-                None => (self.changes(dated, &key)?, key),
-            };
-            table::with_staged(job, CHANGES, &sql, |changes| self.write(changes, &key))
+            match self.own_changes()? {
+                Some(sql) => table::with_staged(job, CHANGES, &sql, |changes| self.write(changes, &Key::default())),
+                None => self.compare_and_write(dated, &key),
+            }
         })
     }
 
@@ -107,7 +108,7 @@ impl<'a> Snapshot<'a> {
         })
     }
 
-    fn changes(&self, dated: &Relation, key: &Key) -> Result<String> {
+    fn compare_and_write(&self, dated: &Relation, key: &Key) -> Result<Outcome> {
         let (job, dialect) = (self.job, self.job.dialect());
         let plan = Reconciliation::new(job.session, dated, job.target())?.expand();
         let id = names::find_written(dialect.capabilities().case, &plan.removed, &self.meta.scd_id);
@@ -123,8 +124,17 @@ impl<'a> Snapshot<'a> {
             columns: &columns,
             is_staged: true,
         };
-        checks::values_fit(job, &changes::subquery(&changes.additions()), &plan.shared)?;
-        Ok(changes.all(Deletion::new(&strategies(job), &self.meta, self.hard_deletes())?.as_ref()))
+        checks::values_fit(job, &changes::subquery(&changes.additions(Currents::One)), &plan.shared)?;
+        let deletion = Deletion::new(&strategies(job), &self.meta, self.hard_deletes())?;
+        let sql = |currents| changes.all(currents, deletion.as_ref());
+        let written = table::with_staged(job, CHANGES, &sql(Currents::One), |staged| {
+            let are_right = job.session.count(&changes.surplus(&dialect.render(staged)))? == 0;
+            are_right.then(|| self.write(staged, key)).transpose()
+        })?;
+        match written {
+            Some(outcome) => Ok(outcome),
+            None => table::with_staged(job, CHANGES, &sql(Currents::Several), |staged| self.write(staged, key)),
+        }
     }
 
     fn write(&self, changes: &Relation, key: &Key) -> Result<Outcome> {
