@@ -11,9 +11,7 @@ use siltstone_adapters::{Dialect, Error, names};
 
 use crate::connection::{is_named, refused};
 use crate::dialect::TEXT;
-
-/// The rows of a full row group.
-const ROW_GROUP: u64 = 122_880;
+use crate::load::ROW_GROUP;
 
 /// Follows the statements of one connection.
 #[derive(Default)]
@@ -25,7 +23,7 @@ pub struct HiddenRows {
 impl HiddenRows {
     /// Call after each statement or script that succeeds, with the number of rows that it changed if that is known.
     pub fn check(&mut self, connection: &duckdb::Connection, sql: &str, rows: Option<u64>) -> Result<(), Error> {
-        let may_be_bulk = rows.is_none_or(|rows| rows >= ROW_GROUP || sql.contains(';'));
+        let may_be_bulk = rows.is_none_or(|rows| rows >= ROW_GROUP as u64 || sql.contains(';'));
         if may_be_bulk && ["insert", "merge", "copy"].iter().any(|verb| names::mentions(sql, verb)) {
             let filled = targets(sql).collect_vec();
             let all = self.earlier.iter().flatten().flat_map(|sql| targets(sql)).chain(filled.iter().cloned());

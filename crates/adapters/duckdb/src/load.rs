@@ -8,11 +8,11 @@ use duckdb::arrow::array::{
 };
 use duckdb::arrow::compute::kernels::cast_utils::Parser;
 use duckdb::arrow::datatypes::Date32Type;
-use duckdb::params_from_iter;
+use duckdb::types::Value;
 use itertools::Itertools;
 use rayon::prelude::*;
 use siltstone_adapters::connection::Rows;
-use siltstone_adapters::{Column, Dialect, Error, Type};
+use siltstone_adapters::{Column, Dialect, Error, Type, names};
 use siltstone_core::Relation;
 
 use crate::connection::refused;
@@ -20,11 +20,29 @@ use crate::dialect::TEXT;
 
 /// The size of DuckDB's vectors.
 const BATCH_ROWS: usize = 2048;
+/// The size of its row groups.
+pub const ROW_GROUP: usize = 122_880;
 /// How many batches are made ready at once, on all cores.
 const BATCHES_AHEAD: usize = 32;
 
 /// `stored` is the table's columns as DuckDB lists them, with every alias of a type resolved.
 pub fn load(connection: &duckdb::Connection, table: &Relation, stored: &[Column], rows: &Rows) -> Result<(), Error> {
+    let is_zoned = |column: &Column| column.data_type.contains("TIME ZONE");
+    if rows.count <= ROW_GROUP && !stored.iter().any(is_zoned) {
+        return append(connection, table, stored, rows);
+    }
+    // The appender would read a time in UTC, whatever the session's zone, and compress row groups on one thread.
+    let staged = names::scratch(&TEXT, table, names::STAGING);
+    let staged = Relation { database: Some("temp".into()), schema: Some("main".into()), ..staged };
+    let (from, to) = (TEXT.render(&staged), TEXT.render(table));
+    let define = |it: &Column| format!("{} {}", TEXT.quote(&it.name), if is_zoned(it) { "text" } else { &it.data_type });
+    let columns = stored.iter().map(define).join(", ");
+    connection.execute_batch(&format!("create or replace temporary table {from} ({columns})")).map_err(refused)?;
+    append(connection, &staged, stored, rows)?;
+    connection.execute_batch(&format!("insert into {to} from {from}; drop table {from}")).map_err(refused)
+}
+
+fn append(connection: &duckdb::Connection, table: &Relation, stored: &[Column], rows: &Rows) -> Result<(), Error> {
     let schema = table.schema.as_deref().unwrap_or("main");
     let appender = match &table.database {
         Some(database) => connection.appender_to_catalog_and_db(table.name(), database, schema),
@@ -37,11 +55,7 @@ pub fn load(connection: &duckdb::Connection, table: &Relation, stored: &[Column]
     };
     let ranges = (0..rows.count).step_by(BATCH_ROWS).map(|start| start..rows.count.min(start + BATCH_ROWS));
     for ranges in ranges.collect_vec().chunks(BATCHES_AHEAD) {
-        for (range, mut vectors) in ranges.iter().zip(ranges.par_iter().map(vectors).collect::<Vec<_>>()) {
-            for (index, column) in stored.iter().enumerate().filter(|(_, it)| it.data_type.contains("TIME ZONE")) {
-                let times = with_offsets(connection, &column.data_type, range, cells(rows, index, range));
-                vectors[index] = Arc::new(times.map_err(refused)?);
-            }
+        for (range, vectors) in ranges.iter().zip(ranges.par_iter().map(vectors).collect::<Vec<_>>()) {
             let batch = RecordBatch::try_from_iter(stored.iter().map(|column| &column.name).zip(vectors));
             appender
                 .append_record_batch(batch.map_err(|error| Error::Statement(error.to_string()))?)
@@ -75,38 +89,21 @@ fn parsed<'a, A: Array + From<Vec<Option<T>>> + 'static, T>(
     Some(Arc::new(A::from(values?)))
 }
 
-/// Gives each time its offset. The appender knows neither the session's zone nor named ones, and would assume UTC.
-fn with_offsets<'a>(
-    connection: &duckdb::Connection,
-    data_type: &str,
-    range: &Range<usize>,
-    cells: impl Iterator<Item = Option<&'a str>>,
-) -> duckdb::Result<StringArray> {
-    let sql = format!("select cast(try_cast(cell as {data_type}) as varchar), cell from {} order by n", slots(range));
-    // A cell that is no time stays as it is, for the appender to refuse.
-    let text = |row: &duckdb::Row| Ok(row.get::<_, Option<String>>(0)?.or(row.get(1)?));
-    connection.prepare(&sql)?.query_map(params_from_iter(cells), text)?.collect()
-}
-
 /// Names a cell that its column cannot hold. The appender only says that two types do not match.
 fn misfit(connection: &duckdb::Connection, rows: &Rows, range: &Range<usize>) -> Option<Error> {
     rows.columns.iter().enumerate().find_map(|(index, column)| {
-        let (name, data_type, slots) = (&column.name, &column.data_type, slots(range));
+        let (name, data_type) = (&column.name, &column.data_type);
         let sql = format!(
-            "select n, cell from {slots} where cell is not null and try(cast(cell as {data_type})) is null order by n"
+            "select n, cell from unnest(cast(? as varchar[])) with ordinality as cells(cell, n) \
+             where cell is not null and try(cast(cell as {data_type})) is null order by n"
         );
-        let cells = params_from_iter(cells(rows, index, range));
-        let (row, cell): (i64, String) = connection.query_row(&sql, cells, |row| row.try_into()).ok()?;
+        let cells = [Value::List(cells(rows, index, range).map(|cell| cell.map(str::to_owned).into()).collect())];
+        let (n, cell): (usize, String) = connection.query_row(&sql, cells, |row| row.try_into()).ok()?;
+        let row = range.start + n;
         Some(Error::Statement(format!("Row {row}: the column '{name}' is {data_type}, which cannot hold '{cell:.60}'")))
     })
 }
 
 fn cells<'a>(rows: &Rows<'a>, column: usize, range: &Range<usize>) -> impl Iterator<Item = Option<&'a str>> + Clone {
     range.clone().map(move |row| (rows.cell)(row, column))
-}
-
-/// What is written after `from` to bind one column's cells, each beside its row's number.
-fn slots(range: &Range<usize>) -> String {
-    let pairs = range.clone().map(|row| format!("({}, cast(? as varchar))", row + 1)).join(", ");
-    format!("(values {pairs}) as cells(n, cell)")
 }

@@ -26,12 +26,14 @@ pub fn sift(
     keys: usize,
     most_rows: u64,
 ) -> duckdb::Result<Option<Vec<bool>>> {
-    let mut statement = match most_rows > FEW as u64 {
+    let sql = match most_rows > FEW as u64 {
         // A prepared statement gives its rows from one thread. All of them work on a materialized expression.
-        true => connection.prepare(&format!("with dbt_rows as materialized (\n{sql}\n) from dbt_rows"))?,
-        false => connection.prepare(sql)?,
+        true => &format!("with dbt_rows as materialized (\n{sql}\n) from dbt_rows"),
+        false => sql,
     };
-    let batches = statement.stream_arrow([])?;
+    // Prepared as it is, a query is planned twice. As a parameter it is planned only when it is run.
+    let mut statement = connection.prepare("from query(?)")?;
+    let batches = statement.stream_arrow([sql])?;
     let mut is_clean = vec![true; batches.get_schema().fields().len()];
     let mut hashes: Vec<_> = (0..keys).map(|_| Hashes::default()).collect();
     let mut rows = 0;
