@@ -35,7 +35,8 @@ pub fn load(connection: &duckdb::Connection, table: &Relation, stored: &[Column]
     let staged = names::scratch(&TEXT, table, names::STAGING);
     let staged = Relation { database: Some("temp".into()), schema: Some("main".into()), ..staged };
     let (from, to) = (TEXT.render(&staged), TEXT.render(table));
-    let define = |it: &Column| format!("{} {}", TEXT.quote(&it.name), if is_zoned(it) { "text" } else { &it.data_type });
+    let define =
+        |it: &Column| format!("{} {}", TEXT.quote(&it.name), if is_zoned(it) { "text" } else { &it.data_type });
     let columns = stored.iter().map(define).join(", ");
     connection.execute_batch(&format!("create or replace temporary table {from} ({columns})")).map_err(refused)?;
     append(connection, &staged, stored, rows)?;

@@ -1,8 +1,9 @@
 //! From DuckDB's Arrow batches to the cells of a [`Table`].
 
+use chrono::NaiveDateTime;
 use duckdb::arrow::array::{Array, AsArray, StructArray};
 use duckdb::arrow::compute::cast;
-use duckdb::arrow::datatypes::{self as types, DataType, IntervalUnit, TimeUnit};
+use duckdb::arrow::datatypes::{self as types, ArrowTimestampType, DataType, IntervalUnit, TimeUnit};
 use duckdb::arrow::error::ArrowError;
 use duckdb::arrow::util::display::array_value_to_string;
 use itertools::Itertools;
@@ -34,6 +35,7 @@ fn cell(array: &dyn Array, row: usize) -> Result<Value, ArrowError> {
         DataType::Null => Some(Value::Null),
         DataType::Boolean => Some(Value::Bool(array.as_boolean().value(row))),
         DataType::Utf8 => Some(Value::Text(array.as_string::<i32>().value(row).into())),
+        DataType::Int32 => Some(Value::Int(array.as_primitive::<types::Int32Type>().value(row).into())),
         DataType::Int64 => Some(Value::Int(array.as_primitive::<types::Int64Type>().value(row).into())),
         DataType::Float64 => Some(Value::Float(array.as_primitive::<types::Float64Type>().value(row))),
         DataType::Float32 => Some(Value::Float(array.as_primitive::<types::Float32Type>().value(row).into())),
@@ -45,10 +47,7 @@ fn cell(array: &dyn Array, row: usize) -> Result<Value, ArrowError> {
             let time = as_type(DataType::Time64(TimeUnit::Microsecond))?;
             time.as_primitive::<types::Time64MicrosecondType>().value_as_time(0).map(Value::Time)
         }
-        DataType::Timestamp(unit, zone) => {
-            let ticks = as_type(DataType::Int64)?.as_primitive::<types::Int64Type>().value(0);
-            Some(timestamp(*unit, ticks, zone.is_some()))
-        }
+        DataType::Timestamp(unit, zone) => Some(timestamp(array, row, *unit, zone.is_some())),
         DataType::Interval(IntervalUnit::MonthDayNano) => {
             let span = array.as_primitive::<types::IntervalMonthDayNanoType>().value(row);
             let days = chrono::TimeDelta::try_days(i64::from(span.months) * 30 + i64::from(span.days));
@@ -63,16 +62,23 @@ fn cell(array: &dyn Array, row: usize) -> Result<Value, ArrowError> {
     Ok(value.unwrap_or_else(|| Value::Text(text().unwrap_or_else(|_| "out of range".into()))))
 }
 
-fn timestamp(unit: TimeUnit, ticks: i64, is_zoned: bool) -> Value {
-    let moment = match unit {
-        TimeUnit::Second => chrono::DateTime::from_timestamp(ticks, 0),
-        TimeUnit::Millisecond => chrono::DateTime::from_timestamp_millis(ticks),
-        TimeUnit::Microsecond => chrono::DateTime::from_timestamp_micros(ticks),
-        TimeUnit::Nanosecond => Some(chrono::DateTime::from_timestamp_nanos(ticks)),
+fn timestamp(array: &dyn Array, row: usize, unit: TimeUnit, is_zoned: bool) -> Value {
+    fn at<T: ArrowTimestampType>(array: &dyn Array, row: usize) -> (i64, Option<NaiveDateTime>)
+    where
+        i64: From<T::Native>,
+    {
+        let times = array.as_primitive::<T>();
+        (times.value(row), times.value_as_datetime(row))
+    }
+    let (ticks, moment) = match unit {
+        TimeUnit::Second => at::<types::TimestampSecondType>(array, row),
+        TimeUnit::Millisecond => at::<types::TimestampMillisecondType>(array, row),
+        TimeUnit::Microsecond => at::<types::TimestampMicrosecondType>(array, row),
+        TimeUnit::Nanosecond => at::<types::TimestampNanosecondType>(array, row),
     };
     match moment {
-        Some(moment) if is_zoned => Value::TimestampTz(moment.fixed_offset()),
-        Some(moment) => Value::Timestamp(moment.naive_utc()),
+        Some(moment) if is_zoned => Value::TimestampTz(moment.and_utc().fixed_offset()),
+        Some(moment) => Value::Timestamp(moment),
         None => Value::Text(if ticks < 0 { "-infinity" } else { "infinity" }.into()),
     }
 }

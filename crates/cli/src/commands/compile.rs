@@ -83,10 +83,10 @@ impl Answer {
     pub fn give(&self, context: &Context, node: &Node, text: impl Fn() -> String, value: impl Fn() -> Json) {
         let (name, is_inline) = (versioned_name(node), matches!(node.kind, NodeKind::SqlOperation));
         let is_json = context.args.output.as_deref() == Some("json");
-        let (heading, body) = match (is_json, is_inline) {
-            (true, true) => (None, format!("{:#}", json!({self.key: value()}))),
-            (true, false) => (None, format!("{:#}", json!({"node": name, self.key: value()}))),
-            (false, _) => (Some(self.heading.as_str()), text()),
+        let node_name = (!is_inline).then(|| ("node", Json::from(&*name)));
+        let (heading, body) = match is_json {
+            true => (None, format!("{:#}", node_name.into_iter().chain([(self.key, value())]).collect::<Json>())),
+            false => (Some(self.heading.as_str()), text()),
         };
         context.reporter.answer(self.kind, heading, &body, || {
             let (key, payload) = match self.key {

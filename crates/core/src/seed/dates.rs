@@ -11,7 +11,11 @@ pub(super) fn iso_date(text: &str) -> Option<NaiveDate> {
 
 /// `2026-03-14 10:30:00`, the one form with a space that dbt takes for a timestamp.
 pub(super) fn sql_timestamp(text: &str) -> Option<NaiveDateTime> {
-    let (date, time) = text.split_at(text.bytes().position(|byte| byte == b' ')?);
+    date_and_time(text, b' ')
+}
+
+fn date_and_time(text: &str, separator: u8) -> Option<NaiveDateTime> {
+    let (date, time) = text.split_at(text.bytes().position(|byte| byte == separator)?);
     let [hour, minute, second] = numbers(&time[1..], b':', 1)?;
     iso_date(date)?.and_hms_opt(hour, minute, second)
 }
@@ -37,6 +41,10 @@ fn numbers(text: &str, separator: u8, first_digits: usize) -> Option<[u32; 3]> {
 pub(super) fn iso_timestamp(text: &str) -> Option<(NaiveDateTime, bool)> {
     if !text.starts_with(|c: char| c.is_ascii_digit()) {
         return None;
+    }
+    // The usual spelling, which a format would read ten times more slowly.
+    if let Some(time) = date_and_time(text.strip_suffix('Z').unwrap_or(text), b'T') {
+        return Some((time, false));
     }
     ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y%m%dT%H%M%S%.f"]
         .into_iter()

@@ -11,8 +11,10 @@ use crate::files::line_after;
 /// The file's text, with `\n` for every line end.
 pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Diagnostic> {
     let (mut text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if text.contains('\r') {
-        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+    for line_end in ["\r\n", "\r"] {
+        if text.contains('\r') {
+            text = text.replace(line_end, "\n").into();
+        }
     }
     let fault = if is_malformed {
         text.find(char::REPLACEMENT_CHARACTER).map(|at| (at, "This file is not UTF-8 text."))

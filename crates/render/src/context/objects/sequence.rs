@@ -27,7 +27,7 @@ pub(super) enum Kind {
 
 impl Sequence {
     fn find(&self, key: &Value) -> Option<Value> {
-        let index = match key.as_i64() {
+        let index = match key.as_str().is_none().then(|| key.as_i64()).flatten() {
             Some(index) if index < 0 => self.values.len().checked_sub(usize::try_from(index.unsigned_abs()).ok()?)?,
             Some(index) => usize::try_from(index).ok()?,
             None => self.names.as_ref()?.iter().position(|name| name == key)?,

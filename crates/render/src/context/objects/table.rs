@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use siltstone_adapters::{Table, Type, Value as Cell};
 
 use super::sequence::{Kind, Sequence};
@@ -13,6 +14,9 @@ use crate::jinja::{self, Arg, Enumerator, Object, ObjectRepr, Result, State, Val
 
 const METHODS: &str = "rename select exclude limit order_by distinct group_by print_table print_csv print_json \
     print_structure to_csv to_json";
+
+/// A result with fewer rows is converted on its own thread.
+const ROWS_A_TASK: usize = 4096;
 
 /// Rows under named columns.
 #[derive(Debug, Default)]
@@ -38,7 +42,12 @@ impl From<Table> for TableValue {
         let names = names.collect();
         let type_at = |index: usize| table.rows.iter().find_map(|row| cell_type(row.get(index)?));
         let types = (0..table.columns.len()).map(type_at).collect();
-        let rows = table.rows.into_iter().map(|row| row.into_iter().map(cell_value).collect()).collect();
+        let rows = table
+            .rows
+            .into_par_iter()
+            .with_min_len(ROWS_A_TASK)
+            .map(|row| row.into_iter().map(cell_value).collect())
+            .collect();
         Self { names, rows, types, ..Self::default() }
     }
 }
