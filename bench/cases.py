@@ -39,6 +39,15 @@ def small() -> Iterator[Case]:
     yield Case("build, 200 models, deep", partial(generated, 200, shapes.deep), "build", bare=True)
     yield Case("test, 200 models", some, "test", prepare=["run"])
     yield Case("seed, 200,000 rows", partial(shapes.seed, 200_000), "seed", bare=True)
+    yield Case("seed, 2M rows", partial(shapes.seed, 2_000_000), "seed", bare=True)
+    yield Case("seed again, 100 files", partial(shapes.seeds, 100, 200), "seed", prepare=["seed"])
+    yield Case("snapshot, 50 small ones", partial(shapes.with_snapshots, 50), "snapshot", prepare=["build"])
+    yield Case("test --store-failures, 200 models", some, "test --store-failures", prepare=["run"])
+    yield Case(
+        "run-operation, 200 queries", partial(shapes.with_operation, 200), "run-operation count_rows", prepare=["run"]
+    )
+    yield Case("debug", one, "debug")
+    yield Case("clean", one, "clean")
     yield Case("show, 200 models", some, "show -s m7", prepare=["run"])
     yield Case(
         "unit tests, 100 models", partial(shapes.with_unit_tests, 100), "test -s test_type:unit", prepare=["run"]
@@ -53,6 +62,8 @@ def large() -> Iterator[Case]:
     yield Case("parse, 2,000 models, macro-heavy", partial(many, macros=1000), "parse")
     yield Case("parse, 2,000 models, YAML-heavy", partial(many, prose=20), "parse")
     yield Case("compile, 2,000 models", many, "compile")
+    yield Case("build -s m0, 2,000 models", many, "build -s m0")
+    yield Case("ls, 1 model", partial(generated, 1), "ls")
     yield Case("ls state:modified+, 2,000 models", many, "ls -s state:modified+ --state old", prepare=[SAVE_STATE])
 
 
@@ -71,17 +82,33 @@ def scale() -> Iterator[Case]:
 def nightly(table: Events, warehouse: str = "duckdb") -> Iterator[Case]:
     size = f"{table.rows // 10**6}M rows, {table.key} key"
     case = partial(
-        Case, project=table.merged, data=table.load(), prepare=["run"], then=table.night(), warehouse=warehouse
+        Case, project=table.loaded, data=table.load(), prepare=["run"], then=table.night(), warehouse=warehouse
     )
     prefix = "" if warehouse == "duckdb" else f"{warehouse}: "
     yield case(f"{prefix}nightly run, {size}", command="run", bare=table.merge_sql())
     yield case(f"{prefix}nightly build, {size}", command="build", bare=table.merge_sql() + table.tests_sql())
 
 
+def other_loads() -> Iterator[Case]:
+    table = Events(20_000_000)
+    for strategy in ("delete+insert", "append"):
+        project = partial(table.loaded, strategy)
+        yield Case(f"nightly run, 20M rows, {strategy}", project, "run", table.load(), ["run"], table.night())
+    yield Case("first run, 20M rows", table.loaded, "run", table.load(), bare=True)
+    yield Case("test, a view of 20M rows", table.viewed, "test", table.load(), ["run"])
+
+
 def history() -> Iterator[Case]:
-    table = Events(3_000_000)
+    table, composite = Events(3_000_000), Events(3_000_000, "composite")
     load, days = table.load(), "run --event-time-start 2026-01-01 --event-time-end 2026-01-31"
-    yield Case("snapshot, 3M rows", events.snapshot, "snapshot", load, ["snapshot"], table.night())
+    snapshot = partial(Case, command="snapshot", data=load, prepare=["snapshot"], then=table.edits(100))
+    yield Case("snapshot, 3M rows, first run", table.snapshot, "snapshot", load)
+    yield snapshot("snapshot, 3M rows, 1% changed", table.snapshot)
+    yield snapshot("snapshot, 3M rows, check strategy", partial(table.snapshot, "check"))
+    yield snapshot("snapshot, 3M rows, all changed", table.snapshot, then=table.edits(1))
+    yield snapshot(
+        "snapshot, 3M rows, composite key", composite.snapshot, data=composite.load(), then=composite.edits(100)
+    )
     yield Case("microbatch, 30 days", events.microbatch, days, load)
     yield Case("source freshness", events.microbatch, "source freshness", load, is_ours_alone=True)
 
@@ -91,13 +118,22 @@ def trust() -> Iterator[Case]:
     table = Events(20_000_000)
     for command in ("run --full-refresh", "verify", "build", "build --test-before-publish"):
         name = f"trust: {command}, 20M rows"
-        yield Case(name, table.merged, command, table.load(), ["run"], table.night(), is_ours_alone=True)
+        yield Case(name, table.loaded, command, table.load(), ["run"], table.night(), is_ours_alone=True)
+    for command in ("build", "build --test-before-publish", "verify"):
+        yield Case(
+            f"trust: {command}, 200 models", partial(generated, 200), command, prepare=["run"], is_ours_alone=True
+        )
 
 
 def postgres() -> Iterator[Case]:
     yield Case("postgres: build, 200 models", partial(generated, 200), "build", bare=True, warehouse="postgres")
     yield Case("postgres: seed, 200,000 rows", partial(shapes.seed, 200_000), "seed", warehouse="postgres")
     yield from nightly(Events(5_000_000), "postgres")
+    table = Events(1_000_000)
+    load, edits = table.load(), table.edits(100)
+    yield Case(
+        "postgres: snapshot, 1M rows", table.snapshot, "snapshot", load, ["snapshot"], edits, warehouse="postgres"
+    )
 
 
 SAVE_STATE = "parse --target-path old"
@@ -108,6 +144,7 @@ def every(real_projects: Sequence[Path], has_postgres: bool) -> Iterator[Case]:
     yield from large()
     for table in (Events(90_000_000), Events(20_000_000, "text"), Events(20_000_000, "composite")):
         yield from nightly(table)
+    yield from other_loads()
     yield from history()
     yield from trust()
     yield from scale()

@@ -50,6 +50,11 @@ class Events:
     def night(self) -> list[str]:
         return [f"insert into app.events {self.select(self.rows, self.rows + self.rows // NIGHTS)}"]
 
+    def edits(self, one_in: int) -> list[str]:
+        """A night on which old rows change too."""
+        change = "ms_played = ms_played + 1, happened_at = happened_at + interval '1 second'"
+        return [f"update app.events set {change} where mod(user_id, {one_in}) = 0", *self.night()]
+
     def select(self, first: int, end: int) -> str:
         event_id = {"integer": "id", "text": "md5(cast(id as text))", "composite": "id - mod(id, 100)"}[self.key]
         step = NIGHTS * 86_400_000 // self.rows
@@ -66,15 +71,31 @@ class Events:
     def tested_key(self) -> str:
         return "(event_id || '-' || part)" if self.key == "composite" else "event_id"
 
-    def merged(self) -> Project:
+    def loaded(self, strategy: str = "merge") -> Project:
+        settings = f"incremental_strategy='{strategy}', unique_key={self.key_columns()}"
         model = (
-            f"{{{{ config(materialized='incremental', incremental_strategy='merge', unique_key={self.key_columns()}) }}}}\n"
+            f"{{{{ config(materialized='incremental', {settings}) }}}}\n"
             "select * from {{ source('app', 'events') }}\n"
             f"{{% if is_incremental() %}}{NEW_ROWS.format('{{ this }}')}{{% endif %}}\n"
         )
         tests = TESTS.format(key=self.tested_key())
         files = {"models/sources.yml": SOURCES, "models/fct_events.sql": model, "models/schema.yml": tests}
         return Project(files, ["create table bench.fct_events as select * from app.events"])
+
+    def viewed(self) -> Project:
+        project = self.loaded()
+        project.files["models/fct_events.sql"] = "select * from {{ source('app', 'events') }} where ms_played >= 0"
+        return project
+
+    def snapshot(self, strategy: str = "timestamp") -> Project:
+        checked = ", check_cols: all" if strategy == "check" else ""
+        config = f"unique_key: {self.key_columns()}, strategy: {strategy}, updated_at: happened_at{checked}"
+        definition = f"""snapshots:
+  - name: events_history
+    relation: source('app', 'events')
+    config: {{{config}}}
+"""
+        return Project({"models/sources.yml": SOURCES, "snapshots/events.yml": definition})
 
     def merge_sql(self) -> list[str]:
         columns = ["event_id", "part", "user_id", "kind", "ms_played", "happened_at"]
@@ -102,12 +123,3 @@ def microbatch() -> Project:
         batch_size='day', begin='2026-01-01') }}
         select * from {{ source('app', 'events') }}"""
     return Project({"models/sources.yml": SOURCES, "models/daily_events.sql": model})
-
-
-def snapshot() -> Project:
-    definition = """snapshots:
-  - name: events_history
-    relation: source('app', 'events')
-    config: {unique_key: event_id, strategy: timestamp, updated_at: happened_at}
-"""
-    return Project({"models/sources.yml": SOURCES, "snapshots/events.yml": definition})

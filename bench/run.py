@@ -168,8 +168,8 @@ def arguments() -> argparse.Namespace:
     )
     parser.add_argument("--project", action="append", default=[], type=Path, help="a real DuckDB project to time too")
     parser.add_argument("--only", default="", help="a pattern for the names of the cases to run")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--patience", type=float, default=5, help="seconds after which a contender gets no more turns")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--patience", type=float, default=4, help="seconds after which a contender gets no more turns")
     parser.add_argument("--cpu", action="store_true", help="compare processor time, which a busy machine upsets less")
     return parser.parse_args()
 

@@ -109,6 +109,31 @@ def seed(rows: int) -> Project:
     return Project(files, ["create table bench.payments as select * from read_csv('seeds/payments.csv')"])
 
 
+def seeds(count: int, rows: int) -> Project:
+    text = seed(rows).files["seeds/payments.csv"]
+    return Project({f"seeds/payments{number}.csv": text for number in range(count)})
+
+
+def with_snapshots(count: int) -> Project:
+    project = generated(1)
+    snapshot = """  - name: s{0}
+    relation: ref('m0')
+    config: {{unique_key: id, strategy: check, check_cols: all, updated_at: "timestamp '2026-01-01'"}}
+"""
+    project.files["snapshots/all.yml"] = "snapshots:\n" + "".join(snapshot.format(index) for index in range(count))
+    return project
+
+
+def with_operation(models: int) -> Project:
+    project = generated(models)
+    project.files["macros/count_rows.sql"] = """{% macro count_rows() %}
+  {% for node in graph.nodes.values() if node.resource_type == 'model' %}
+    {{ log(run_query('select count(*) from ' ~ node.relation_name)[0][0], info=true) }}
+  {% endfor %}
+{% endmacro %}"""
+    return project
+
+
 def with_unit_tests(models: int) -> Project:
     project = generated(models, wide)
     test = """  - name: m{0}_scales
