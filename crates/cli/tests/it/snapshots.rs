@@ -242,17 +242,6 @@ fn whatever_versions_are_current_those_that_differ_close_and_none_is_added_twice
 }
 
 #[test]
-fn an_id_that_has_grown_is_stored_whole() {
-    let project = orders(BY_TIME);
-    project.dbt("snapshot");
-    project
-        .write("macros/id.sql", "{% macro snapshot_hash_arguments(args) %}sha256({{ args[0] }}::text){% endmacro %}");
-    project.sql("update orders set updated_at = '2026-01-02' where id = 1");
-    project.dbt("snapshot").has("1 row added, 1 closed");
-    assert_eq!(project.rows("select length(dbt_scd_id) from analytics.history order by 1"), ["32", "32", "64"]);
-}
-
-#[test]
 fn settings_that_cannot_work_fail_on_the_first_run() {
     for (code, config, cause) in [
         (2, "strategy='timestamp', updated_at='updated_at'", "unique_key"),

@@ -123,3 +123,27 @@ fn a_function_takes_defaults_and_a_volatility() {
     shop.dbt("build");
     assert_eq!(shop.sql("select n, provolatile from analytics.m, pg_proc where proname = 'twice'"), ["8|i"]);
 }
+
+#[test]
+fn a_snapshots_id_that_has_grown_is_stored_whole() {
+    let config = "{unique_key: id, strategy: check, check_cols: all, hard_deletes: new_record}";
+    let shop = Shop::with(&[
+        ("models/sources.yml", "sources: [{name: app, tables: [{name: feed}]}]"),
+        (
+            "snapshots/s.yml",
+            &format!("snapshots: [{{name: s, relation: \"source('app', 'feed')\", config: {config}}}]"),
+        ),
+    ]);
+    shop.dbt("snapshot");
+    shop.sql(
+        "alter table analytics.s alter dbt_scd_id type varchar(32);
+         update app.feed set region = 'north' where id = 1; delete from app.feed where id = 2",
+    );
+    shop.write(
+        "macros/id.sql",
+        "{% macro snapshot_hash_arguments(args) %}repeat(md5({{ args[0] }}::text), 2){% endmacro %}",
+    );
+    shop.dbt("snapshot");
+    let lengths = "select id, length(dbt_scd_id) from analytics.s where dbt_valid_to is null order by id";
+    assert_eq!(shop.sql(lengths), ["1|64", "2|64"]);
+}
