@@ -28,7 +28,7 @@ const BATCHES_AHEAD: usize = 32;
 /// `stored` is the table's columns as DuckDB lists them, with every alias of a type resolved.
 pub fn load(connection: &duckdb::Connection, table: &Relation, stored: &[Column], rows: &Rows) -> Result<(), Error> {
     let is_zoned = |column: &Column| column.data_type.contains("TIME ZONE");
-    if rows.count <= ROW_GROUP && !stored.iter().any(is_zoned) {
+    if rows.count < 2 * ROW_GROUP && !stored.iter().any(is_zoned) {
         return append(connection, table, stored, rows);
     }
     // The appender would read a time in UTC, whatever the session's zone, and compress row groups on one thread.

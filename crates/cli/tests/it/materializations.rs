@@ -131,20 +131,20 @@ fn a_long_seed_loads_whole_into_any_declared_type() {
 #[test]
 fn a_long_seed_keeps_its_order_and_its_odd_values() {
     let row = |n| match n {
-        130_000 => "130000,,170141183460469231731687303715884105,NaN,infinity,\n".to_owned(),
+        250_000 => "250000,,170141183460469231731687303715884105,NaN,infinity,\n".to_owned(),
         _ => format!("{n},{},{n},{n}.1,2026-01-{:02},{}\n", -n, n % 28 + 1, n % 2 == 0),
     };
     let project = Project::with(&[
-        ("seeds/s.csv", &format!("n,less,huge,share,day,even\n{}", (0..130_001).map(row).collect::<String>())),
+        ("seeds/s.csv", &format!("n,less,huge,share,day,even\n{}", (0..250_001).map(row).collect::<String>())),
         ("seeds/s.yml", "seeds: [{name: s, config: {column_types: {huge: hugeint, day: date}}}]"),
     ]);
     project.dbt("seed");
-    assert_eq!(project.rows("select count(*) from analytics.s where n >= 0"), ["130001"]);
+    assert_eq!(project.rows("select count(*) from analytics.s where n >= 0"), ["250001"]);
     let is_right = "n = rowid and less = -n and huge = n and share = (n || '.1')::double
                     and day = date '2026-01-01' + n % 28 and even = (n % 2 = 0)";
     assert_eq!(
         project.rows(&format!("from analytics.s where ({is_right}) is not true")),
-        ["130000|NULL|170141183460469231731687303715884105|nan|infinity|NULL"]
+        ["250000|NULL|170141183460469231731687303715884105|nan|infinity|NULL"]
     );
 }
 

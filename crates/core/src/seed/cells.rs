@@ -4,7 +4,8 @@
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Cells {
     text: String,
-    ends: Vec<usize>,
+    /// A seed's limit keeps these within 32 bits.
+    ends: Vec<u32>,
 }
 
 impl Cells {
@@ -20,8 +21,8 @@ impl Cells {
 
     /// The value in a row, or `None` for NULL.
     pub fn get(&self, row: usize) -> Option<&str> {
-        let end = *self.ends.get(row)?;
-        let start = row.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        let end = *self.ends.get(row)? as usize;
+        let start = row.checked_sub(1).map_or(0, |previous| self.ends[previous] as usize);
         (start < end).then(|| &self.text[start..end])
     }
 
@@ -30,7 +31,8 @@ impl Cells {
         let mut start = 0;
         self.ends
             .iter()
-            .map(move |&end| Some(&self.text[std::mem::replace(&mut start, end)..end]).filter(|it| !it.is_empty()))
+            .map(|&end| end as usize)
+            .map(move |end| Some(&self.text[std::mem::replace(&mut start, end)..end]).filter(|it| !it.is_empty()))
     }
 
     pub(super) fn with_capacity(rows: usize, bytes: usize) -> Self {
@@ -39,12 +41,12 @@ impl Cells {
 
     pub(super) fn push(&mut self, value: &str) {
         self.text.push_str(value);
-        self.ends.push(self.text.len());
+        self.ends.push(self.text.len() as u32);
     }
 
     pub(super) fn truncate(&mut self, rows: usize) {
         self.ends.truncate(rows);
-        self.text.truncate(self.ends.last().copied().unwrap_or_default());
+        self.text.truncate(self.ends.last().map_or(0, |&end| end as usize));
     }
 
     /// The values as a column that is not text sees them, with their rows: trimmed, and without the NULLs.
@@ -59,7 +61,7 @@ impl Cells {
             if let Some(value) = cell.and_then(typed_value) {
                 write(value, &mut respelled.text).ok_or(row)?;
             }
-            respelled.ends.push(respelled.text.len());
+            respelled.ends.push(respelled.text.len().try_into().map_err(|_| row)?);
         }
         Ok(respelled)
     }
