@@ -11,7 +11,7 @@ use regex::Regex;
 use siltstone_core::Relation;
 
 use crate::capabilities::Case;
-use crate::{Listed, Result};
+use crate::{Listed, Result, names};
 
 pub(crate) struct Catalog {
     case: Case,
@@ -118,10 +118,10 @@ impl Catalog {
 
 /// What a user's SQL may have created, dropped or renamed. Doubting too much only costs a query.
 pub(crate) fn doubts_in(sql: &str) -> Vec<Doubt> {
-    const PART: &str = r#"(?:"[^"]*"|`[^`]*`|[^ \t\r\n"`.,;()]+)"#;
     static DDL: LazyLock<Regex> = LazyLock::new(|| {
         let noun = r"(?i-u:\b(?:table|view|rename\s+to|swap\s+with)\s+(?:if\s+(?:not\s+)?exists\s+)?)";
-        let pattern = format!(r"{noun}(?:{PART}\.)*({PART})( *,)?|(?i-u:\b(?:drop|alter)\s+(?:schema|database)\b)");
+        let name = names::pattern();
+        let pattern = format!(r"{noun}{name}( *,)?|(?i-u:\b(?:drop|alter)\s+(?:schema|database)\b)");
         Regex::new(&pattern).expect("the pattern is valid")
     });
     let lower = sql.to_ascii_lowercase();

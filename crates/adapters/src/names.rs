@@ -7,6 +7,12 @@ use siltstone_core::{Diagnostic, Relation};
 use crate::capabilities::Case;
 use crate::{Column, Dialect};
 
+/// A pattern for a relation's name in SQL, whose one group is its identifier with any quotes.
+pub fn pattern() -> String {
+    const PART: &str = r#"(?:"[^"]*"|`[^`]*`|[^ \t\r\n"`.,;()]+)"#;
+    format!(r"(?:{PART}\.)*({PART})")
+}
+
 /// The suffix of a relation that is being built, or that holds a batch.
 pub const STAGING: &str = "__dbt_tmp";
 /// The suffix of a table that is set aside while another takes its name.

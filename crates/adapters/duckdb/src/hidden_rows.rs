@@ -44,10 +44,9 @@ impl HiddenRows {
 
 /// The lower-case identifiers of the tables that SQL may make or add rows to.
 fn targets(sql: &str) -> impl Iterator<Item = String> {
-    const PART: &str = r#"(?:"[^"]*"|[^ \t\r\n".,;()]+)"#;
     static TARGET: LazyLock<Regex> = LazyLock::new(|| {
         let verb = r"(?i-u:\b(?:into|copy|table)\s+(?:if\s+not\s+exists\s+)?)";
-        Regex::new(&format!(r"{verb}(?:{PART}\.)*({PART})")).expect("the pattern is valid")
+        Regex::new(&format!("{verb}{}", names::pattern())).expect("the pattern is valid")
     });
     TARGET.captures_iter(sql).map(|found| found[1].trim_matches('"').to_lowercase())
 }
