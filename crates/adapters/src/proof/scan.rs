@@ -38,10 +38,12 @@ enum Method {
 
 impl Scan<'_> {
     pub fn prove(&self, assertions: &[Assertion]) -> Result<Proofs> {
-        let keys = assertions.iter().filter(|it| it.rule == Rule::Unique).count() as u64;
+        let can_sift =
+            |it: &&Assertion| it.rule == Rule::Unique && self.session.dialect().is_collated(it.column).is_some();
+        let keys = assertions.iter().filter(can_sift).count() as u64;
         if keys > 0
-            && let room @ 1.. = self.room_for_keys()? / keys
-            && let Some(proofs) = self.sift(assertions, if self.is_stored { SMALL } else { room })?
+            && let most_rows @ 1.. = if self.is_stored { SMALL } else { self.room_for_keys()? / keys }
+            && let Some(proofs) = self.sift(assertions, most_rows)?
         {
             return Ok(proofs);
         }
@@ -72,7 +74,7 @@ impl Scan<'_> {
         let keys =
             assertions.iter().filter(|it| it.rule == Rule::Unique).map(|it| format!("({})", it.column)).collect_vec();
         let faults = assertions.iter().map(|it| fault(it).unwrap_or_else(|| "true".to_owned()));
-        let mut sql = format!("select {}, {}\nfrom {}", keys.join(", "), faults.format(", "), self.from);
+        let mut sql = format!("select {}\nfrom {}", named(keys.iter().cloned().chain(faults)), self.from);
         // A `where` refuses what a select list would take, such as an aggregate, and then so does the test.
         let expressions = assertions.iter().map(|it| it.column).filter(|it| names::identifier(it).is_none());
         let conditions = expressions.map(|expression| format!(" or {expression} is null")).join("");
@@ -178,8 +180,7 @@ impl Scan<'_> {
     }
 
     fn types_of(&self, values: &[impl Display], from: &str) -> Result<Vec<String>> {
-        let values = values.iter().enumerate().map(|(index, value)| format!("{value} as dbt_key_{index}"));
-        let columns = self.session.describe(&format!("select {} from {from}", values.format(", ")))?;
+        let columns = self.session.describe(&format!("select {} from {from}", named(values)))?;
         Ok(columns.into_iter().map(|column| column.data_type).collect())
     }
 
@@ -189,6 +190,11 @@ impl Scan<'_> {
         let range = found.first_row().iter().filter_map(Value::as_i64).collect_tuple::<(i64, i64)>();
         Ok(range.filter(|(low, high)| high.abs_diff(*low) < widest))
     }
+}
+
+/// A select list with a name for each value, which spares the warehouse making one up.
+fn named(values: impl IntoIterator<Item = impl Display>) -> String {
+    values.into_iter().enumerate().map(|(index, value)| format!("{value} as dbt_value_{index}")).join(", ")
 }
 
 fn count_of(condition: &str) -> String {

@@ -174,7 +174,9 @@ fn quick_tests_agree_with_plain_ones_on_random_tables() {
 
     let quick = verdicts(&project, "test");
     let log = project.read("logs/dbt.log");
-    for method in ["bitstring_agg", "select if(coalesce", "select (key), (key ||", "join (select distinct"] {
+    for method in
+        ["bitstring_agg", "select if(coalesce", "select (key) as dbt_value_0, (key ||", "join (select distinct"]
+    {
         assert!(log.contains(method), "no table was proved by {method}");
     }
     for status in ["\"pass\"", "\"warn\"", "\"fail\""] {
