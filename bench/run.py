@@ -49,15 +49,19 @@ def processor_time() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def invoke(executable: str, command: str, folder: Path, allowed: set[int]) -> int:
-    """Runs one command, for its peak memory. GNU time reads that: a child of ours would inherit our peak."""
+def invoke(
+    executable: str, command: str, folder: Path, allowed: set[int], clock: Callable[[], float]
+) -> tuple[float, int]:
+    """Runs one command, for its time and peak memory. GNU time reads that: a child of ours would inherit our peak."""
     with tempfile.NamedTemporaryFile("r") as memory, tempfile.TemporaryFile("w+") as output:
         words = ["time", "--quiet", "--format=%M", f"--output={memory.name}", executable, *shlex.split(command)]
+        start = clock()
         code = subprocess.call(words, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        seconds = clock() - start
         if code not in allowed:
             output.seek(0)
             raise CommandFailed(f"{executable} {command} exited with {code}:\n{output.read()[-600:]}")
-        return int(memory.read()) * 1024
+        return seconds, int(memory.read()) * 1024
 
 
 def successes(folder: Path) -> int:
@@ -107,7 +111,7 @@ class Contest:
             return
         site = self.site(contender.name, base)
         for command in self.case.prepare:
-            invoke(contender.executable, command, site.folder, self.allowed)
+            invoke(contender.executable, command, site.folder, self.allowed, self.clock)
         if self.case.then:
             site.run(self.case.then)
         shutil.rmtree(site.folder / "target", ignore_errors=True)
@@ -115,12 +119,13 @@ class Contest:
     def turn(self, contender: Contender) -> DuckDBSite:
         site = self.site("turn", self.sites[contender.name])
         os.sync()
-        start, peak = self.clock(), 0
         if contender.executable:
-            peak = invoke(contender.executable, self.case.command, site.folder, self.allowed)
+            seconds, peak = invoke(contender.executable, self.case.command, site.folder, self.allowed, self.clock)
         else:
+            start = self.clock()
             site.run(self.bare)
-        contender.seconds.append(self.clock() - start)
+            seconds, peak = self.clock() - start, 0
+        contender.seconds.append(seconds)
         contender.peak_bytes = max(contender.peak_bytes, peak)
         return site
 
