@@ -11,7 +11,7 @@ use siltstone_core::{Diagnostic, Json, Manifest, ResourceType, Warning, artifact
 use siltstone_graph::{Dag, Request, Selection, State};
 
 use crate::args::{Args, Command};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, until_exit};
 
 const MANIFEST: &str = "manifest.json";
 pub const SOURCES: &str = "sources.json";
@@ -79,7 +79,7 @@ impl Workspace<'_> {
         if let Some((_, manifest)) = self.saved.get().filter(|(read, _)| read == path) {
             return Ok(manifest.clone());
         }
-        let manifest = Arc::new(Manifest::read(path)?);
+        let manifest = until_exit(Manifest::read(path)?);
         self.saved.get_or_init(|| (path.to_owned(), manifest.clone()));
         Ok(manifest)
     }

@@ -43,7 +43,7 @@ impl<'a> Workspace<'a> {
             profile,
             warehouse,
             projects,
-            manifest: Arc::new(manifest),
+            manifest: until_exit(manifest),
             target_path,
             saved: OnceLock::new(),
         })
@@ -64,6 +64,13 @@ impl<'a> Workspace<'a> {
         });
         self.manifest.write(&self.target_path.join(manifest::FILE_NAME), &self.context.invocation, &compiled.collect())
     }
+}
+
+/// Keeps a manifest until the process ends. Freeing a large one would take a tenth as long as parsing it.
+pub fn until_exit(manifest: Manifest) -> Arc<Manifest> {
+    let manifest = Arc::new(manifest);
+    std::mem::forget(manifest.clone());
+    manifest
 }
 
 /// The root project alone, for a command that must work while its packages or its models are broken.

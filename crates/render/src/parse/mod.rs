@@ -81,6 +81,8 @@ pub fn parse(projects: &Arc<Projects>, setting: &Setting, inline: Option<&str>) 
     findings.keep(parser.library.check_overrides());
     parser.complete_macros(&mut macros);
     let mut manifest = parser.manifest(inline, is_whole);
+    drop(parser);
+    properties.into_par_iter().for_each(drop);
     manifest.macros = macros;
     manifest.adapter_type.clone_from(&setting.profile.kind);
     findings.conclude(setting.events).map(|()| manifest)
