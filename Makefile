@@ -47,7 +47,7 @@ dist: build $(PYTHON_TOOLS)
 
 # For example: make bench PEERS="path/to/dbt2 path/to/dbt1" PROJECTS=path/to/jaffle_shop ONLY=parse
 bench: build $(PYTHON_TOOLS)
-	$(PYTHON_TOOLS)/python bench/run.py target/release/dbt --only '$(ONLY)' \
+	$(PYTHON_TOOLS)/python bench/run.py target/release/dbt --only '$(value ONLY)' \
 		$(addprefix --peer ,$(PEERS)) $(addprefix --project ,$(PROJECTS))
 
 $(PYTHON_TOOLS): scripts/requirements.txt

@@ -174,12 +174,12 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--project", action="append", default=[], type=Path, help="a real DuckDB project to time too")
     parser.add_argument("--only", default="", help="a pattern for the names of the cases to run")
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--patience", type=float, default=4, help="seconds after which a contender gets no more turns")
+    parser.add_argument("--patience", type=float, default=8, help="seconds after which a contender gets no more turns")
     parser.add_argument("--cpu", action="store_true", help="compare processor time, which a busy machine upsets less")
     return parser.parse_args()
 
 
-def main() -> None:
+def main(scratch: Path) -> None:
     args = arguments()
     peers = {Path(peer).name: peer for peer in args.peer}
     columns = [OURS, *peers, BARE]
@@ -189,15 +189,15 @@ def main() -> None:
             continue
         executables = {OURS: args.dbt} | ({} if case.is_ours_alone else peers) | ({BARE: None} if case.bare else {})
         contenders = {name: Contender(name, executable) for name, executable in executables.items()}
-        with tempfile.TemporaryDirectory() as scratch:
-            contest = Contest(case, Path(scratch), processor_time if args.cpu else time.perf_counter)
-            try:
-                contest.hold(list(contenders.values()), args.rounds, args.patience)
-            finally:
-                contest.clean_up()
+        contest = Contest(case, scratch, processor_time if args.cpu else time.perf_counter)
+        try:
+            contest.hold(list(contenders.values()), args.rounds, args.patience)
+        finally:
+            contest.clean_up()
         ours = statistics.median(contenders[OURS].seconds)
         print(f"| {case.name} | {' | '.join(cell(contenders.get(name), ours) for name in columns)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,11 @@ class DuckDBSite:
             self.folder.mkdir(parents=True)
 
     def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        """Deletes the database and sets the rest aside: ext4 makes files slowly just after many were deleted."""
+        if self.folder.exists():
+            for database in self.folder.glob("*.duckdb*"):
+                database.unlink()
+            self.folder.rename(self.folder.with_name(uuid.uuid4().hex))
 
     def write_profile(self) -> None:
         target = self.target() | {"schema": "bench", "threads": 4}
