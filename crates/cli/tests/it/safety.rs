@@ -218,9 +218,30 @@ fn rows_that_a_hook_adds_to_an_empty_table_are_read_whole_or_refused() {
     ]);
     project.sql("create table raw as select range as n from range(130000)");
     if !project.command("run").output().unwrap().status.success() {
-        assert!(project.read("logs/dbt.log").contains("added no rows to filled and then many"));
+        assert!(project.read("logs/dbt.log").contains("both added many rows to filled and inserted none"));
         project.write("models/filled.sql", filled(false));
         project.dbt("run");
     }
     assert_eq!(project.rows(ROWS), ["129999"]);
+}
+
+#[test]
+fn a_row_that_follows_a_bulk_and_an_empty_insert_is_read_or_refused() {
+    let project = Project::with(&[
+        (
+            "models/filled.sql",
+            "{{ config(materialized='table', post_hook='insert into {{ this }} from raw where n % 1000000 = 999999') }}
+             from raw group by n",
+        ),
+        ("models/late.sql", "{{ config(post_hook=\"insert into {{ ref('filled') }} values (-1)\") }} select 1"),
+        (
+            "models/m.sql",
+            "{{ config(materialized='table') }} select count_if(n % 7 < 0) from {{ ref('filled') }} -- {{ ref('late') }}",
+        ),
+    ]);
+    project.sql("create table raw as select range as n from range(300000)");
+    match project.command("run").output().unwrap().status.success() {
+        true => assert_eq!(project.rows(ROWS), ["1"]),
+        false => assert!(project.read("logs/dbt.log").contains("both added many rows to filled and inserted none")),
+    }
 }
