@@ -42,7 +42,7 @@ pub(super) fn iso_timestamp(text: &str) -> Option<(NaiveDateTime, bool)> {
     if !text.starts_with(|c: char| c.is_ascii_digit()) {
         return None;
     }
-    // The usual spelling, which a format would read ten times more slowly.
+    // The usual spelling, which a format would read more slowly.
     if let Some(time) = date_and_time(text.strip_suffix('Z').unwrap_or(text), b'T') {
         return Some((time, false));
     }

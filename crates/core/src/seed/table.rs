@@ -38,7 +38,7 @@ impl Table {
             records.read(&mut fields)?.filter(|_| !fields.iter().all(Field::is_blank)).ok_or_else(|| {
                 Diagnostic::compilation("This seed is empty.").hint("Its first line must name the columns.")
             })?;
-        // Growing a column copies it, which would take a third of the read.
+        // Growing a column would copy it.
         let share = records.rest().len() / fields.len();
         let rows = share.min(line_after(records.rest()));
         let column = |field: &Field| RawColumn {

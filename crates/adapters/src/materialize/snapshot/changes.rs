@@ -80,9 +80,9 @@ impl Deletion {
 
 impl Changes<'_> {
     /// The versions to add, in the types that the query gives them.
-    pub fn additions(&self, currents: Currents) -> String {
+    pub fn additions(&self) -> String {
         let columns = self.columns.iter().map(|column| self.of(SOURCE, column)).join(", ");
-        format!("{}\nselect {columns}\nfrom {}", self.comparison(currents), self.added())
+        format!("{}\nselect {columns}\nfrom {}", self.comparison(Currents::One), self.added())
     }
 
     /// A row for each version to add and for each to close, in the table's types and in the shape that dbt's macros

@@ -124,7 +124,7 @@ impl<'a> Snapshot<'a> {
             columns: &columns,
             is_staged: true,
         };
-        checks::values_fit(job, &changes::subquery(&changes.additions(Currents::One)), &plan.shared)?;
+        checks::values_fit(job, &changes::subquery(&changes.additions()), &plan.shared)?;
         let deletion = Deletion::new(&strategies(job), &self.meta, self.hard_deletes())?;
         let sql = |currents| changes.all(currents, deletion.as_ref());
         let written = table::with_staged(job, CHANGES, &sql(Currents::One), |staged| {
